@@ -1,0 +1,114 @@
+// Package ess holds the environment-specific services: it tells a rank who it
+// is, who its peers are, and how to reach them through whatever launched it.
+//
+// A rank calls [Open], puts its endpoints, and commits once. It gets a peer's
+// endpoints when it first needs them, and ends with Finalize or Abort.
+//
+// The package moves no application data and opens no connection between ranks.
+package ess
+
+import (
+	"context"
+	"errors"
+)
+
+// Errors that callers tell apart with [errors.Is].
+var (
+	ErrNoLauncher  = errors.New("no process manager")
+	ErrNotFound    = errors.New("not found")
+	ErrExists      = errors.New("already published")
+	ErrRankFailed  = errors.New("rank failed")
+	ErrServerLost  = errors.New("lost the process manager")
+	ErrUnsupported = errors.ErrUnsupported
+)
+
+// keySize is the length of a step key that this package makes.
+const keySize = 32
+
+// Proc names one process of one job.
+type Proc struct {
+	Job  string
+	Rank int
+}
+
+// Options are a rank's choices at start-up.
+type Options struct {
+	// Survives asks the process manager to report a failed peer as an event,
+	// where it would otherwise end the job.
+	Survives bool
+}
+
+// Handle is one rank's view of its job. Its fields never change, and its
+// methods are safe for concurrent use.
+type Handle struct {
+	Job        string
+	Rank, Size int
+	App        int    // which program of an "a : b" launch this rank runs
+	Host       string // the launcher's name for this node
+	Nodes      int
+	LocalRanks []int  // ascending, including Rank
+	Key        []byte // secret, shared by the ranks of the step and the jobs they spawn
+	Parent     *Proc  // the rank that spawned this job, if any
+	Launcher   string // such as "slurm (PMIx)", for messages
+
+	// NodeOf gives the index, below Nodes, of a rank's node. It does no I/O.
+	NodeOf func(rank int) int
+
+	Manager
+	*events
+}
+
+// Manager is the process manager's side of a [Handle]. A service that the
+// launcher lacks returns an error that wraps [ErrUnsupported] and names it.
+type Manager interface {
+	// Put stages a value under a short key made of letters, digits and dots.
+	Put(key string, value []byte)
+	// Commit makes the staged values visible. Every rank calls it exactly once,
+	// at start-up, because some launchers need a barrier for it.
+	Commit(ctx context.Context) error
+	// Get waits until p has committed, and returns its value or [ErrNotFound].
+	// The caller must not change the result.
+	Get(ctx context.Context, p Proc, key string) ([]byte, error)
+	// HostOf names the node of p for a message. It returns "" if it cannot tell.
+	HostOf(ctx context.Context, p Proc) string
+	// Fence is a barrier over the job, through the launcher.
+	Fence(ctx context.Context) error
+
+	// SendToHead passes an opaque message to the job's head, if gompi's own
+	// server runs the job.
+	SendToHead(ctx context.Context, topic string, payload []byte) error
+	// Broadcast passes an opaque message to every live rank, this one included,
+	// if gompi's own server runs the job.
+	Broadcast(ctx context.Context, topic string, payload []byte) error
+
+	// Publish enters a value in the launcher's name service, or gives [ErrExists].
+	Publish(ctx context.Context, name, value string) error
+	// Lookup reads a published value. With wait set it blocks until there is
+	// one; otherwise a missing name gives [ErrNotFound].
+	Lookup(ctx context.Context, name string, wait bool) (string, error)
+	// Unpublish removes a name that this rank published.
+	Unpublish(ctx context.Context, name string) error
+	// Spawn starts a new job, whose ranks see this rank as their Parent, and
+	// returns its name. Get and HostOf then work on that job.
+	Spawn(ctx context.Context, apps []App) (string, error)
+	// Connect is a barrier over procs, which may belong to several jobs. After
+	// it Get works on all of them, and a failure in one job reaches the others.
+	Connect(ctx context.Context, procs []Proc) error
+
+	// Abort asks the launcher to end the job with code and to show message, one
+	// line with no "gompi:" prefix. It then ends the process. Only a rank of a
+	// [MemoryJob] sees it return.
+	Abort(code int, message string)
+	// Finalize tells the launcher that this rank is done. It waits for no peer,
+	// and committed values outlive it.
+	Finalize(ctx context.Context) error
+}
+
+// App is one program of a spawned job.
+type App struct {
+	Command string
+	Args    []string // without the program's name
+	Env     []string // NAME=value, added to the launcher's environment
+	Dir     string
+	Count   int
+}

@@ -1,0 +1,109 @@
+package ess
+
+import "sync"
+
+// EventKind says what an [Event] reports.
+type EventKind int
+
+// The kinds of event. Only gompi's own server and a [MemoryJob] report the
+// first two.
+const (
+	RanksFailed   EventKind = iota + 1 // Ranks ended without finalizing
+	RanksFinished                      // Ranks finalized
+	Aborted                            // a rank of a MemoryJob aborted; Ranks holds it
+	ServerLost                         // the process manager is gone, and the process is about to end
+)
+
+// Event is news about the job.
+type Event struct {
+	Kind   EventKind
+	Job    string
+	Ranks  []int
+	Code   int    // the exit code, for Aborted
+	Reason string // such as "rank 3 on n2 was killed by signal 9"
+}
+
+// maxUnclaimed bounds the messages kept for a topic that has no handler yet.
+const maxUnclaimed = 64
+
+// events runs callbacks in order, on a goroutine that exists only while there
+// are some to run. Callbacks may therefore call the Handle's methods.
+type events struct {
+	mu        sync.Mutex
+	history   []Event
+	watchers  []func(Event)
+	handlers  map[string]func([]byte)
+	unclaimed map[string][][]byte
+	queue     []func()
+	running   bool
+}
+
+func newEvents() *events {
+	return &events{handlers: map[string]func([]byte){}, unclaimed: map[string][][]byte{}}
+}
+
+// Watch calls f with every event, starting with those that have already happened.
+func (e *events) Watch(f func(Event)) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.watchers = append(e.watchers, f)
+	for _, ev := range e.history {
+		e.schedule(func() { f(ev) })
+	}
+}
+
+// OnMessage makes f the handler of a topic's messages, from the head or from
+// Broadcast, starting with those that have already arrived.
+func (e *events) OnMessage(topic string, f func(payload []byte)) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.handlers[topic] = f
+	for _, payload := range e.unclaimed[topic] {
+		e.schedule(func() { f(payload) })
+	}
+	delete(e.unclaimed, topic)
+}
+
+func (e *events) post(ev Event) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.history = append(e.history, ev)
+	for _, f := range e.watchers {
+		e.schedule(func() { f(ev) })
+	}
+}
+
+func (e *events) deliver(topic string, payload []byte) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if f := e.handlers[topic]; f != nil {
+		e.schedule(func() { f(payload) })
+	} else if len(e.unclaimed[topic]) < maxUnclaimed {
+		e.unclaimed[topic] = append(e.unclaimed[topic], payload)
+	}
+}
+
+// schedule needs e.mu.
+func (e *events) schedule(call func()) {
+	e.queue = append(e.queue, call)
+	if !e.running {
+		e.running = true
+		go e.drain()
+	}
+}
+
+func (e *events) drain() {
+	for {
+		e.mu.Lock()
+		calls := e.queue
+		e.queue = nil
+		e.running = len(calls) > 0
+		e.mu.Unlock()
+		if len(calls) == 0 {
+			return
+		}
+		for _, call := range calls {
+			call()
+		}
+	}
+}
