@@ -1,0 +1,28 @@
+#!/bin/bash
+# Process 1 of one host of a test cluster: host.sh NAME CLUSTER_DIR.
+# It furnishes the new namespaces, prints a line, and lives until its input ends.
+set -eu
+name=$1 dir=$2
+
+mount --make-rprivate /
+echo "$name" >/proc/sys/kernel/hostname
+mount -t proc proc /proc
+mount -t sysfs sysfs /sys # shows this host's interfaces, and hides the machine's cgroups
+mount -t tmpfs -o mode=755 tmpfs /run
+mount -t tmpfs tmpfs /tmp
+mount -t tmpfs tmpfs /dev/shm
+mkdir -p /run/munge /run/slurmd /run/etc/{upper,work}
+
+if ! mount -t overlay overlay -o lowerdir=/etc,upperdir=/run/etc/upper,workdir=/run/etc/work /etc 2>/dev/null; then
+	cp -a /etc/. /run/etc/upper
+	mount --bind /run/etc/upper /etc
+fi
+rm -rf /etc/slurm /etc/gompi /etc/hosts /etc/nsswitch.conf
+mkdir /etc/gompi
+ln -s "$dir/etc" /etc/slurm
+cp "$dir/hosts" /etc/hosts
+printf '%s: files\n' hosts passwd group shadow >/etc/nsswitch.conf
+for database in passwd group; do cat "$dir/$database" >>"/etc/$database"; done
+
+echo ready
+read -r _ || true # bash reaps orphans meanwhile
