@@ -1,0 +1,59 @@
+package pmix
+
+// Variables that a server sets for its clients.
+const (
+	EnvNamespace  = "PMIX_NAMESPACE"
+	EnvRank       = "PMIX_RANK"
+	EnvURIPrefix  = "PMIX_SERVER_URI" // followed by a dialect's digits
+	EnvBufferType = "PMIX_BFROP_BUFFER_TYPE"
+	EnvVersion    = "PMIX_VERSION"
+	EnvHostname   = "PMIX_HOSTNAME"
+)
+
+// Standard keys of the job info.
+const (
+	KeyJobSize       = "pmix.job.size"
+	KeyMaxSize       = "pmix.max.size"
+	KeyUniverseSize  = "pmix.univ.size"
+	KeyLocalSize     = "pmix.local.size"
+	KeyNumNodes      = "pmix.num.nodes"
+	KeyNumApps       = "pmix.job.napps"
+	KeyJobID         = "pmix.jobid"
+	KeyLocalPeers    = "pmix.lpeers"
+	KeyLocalRank     = "pmix.lrank"
+	KeyNodeRank      = "pmix.nrank"
+	KeyGlobalRank    = "pmix.grank"
+	KeyRank          = "pmix.rank"
+	KeyAppNumber     = "pmix.appnum"
+	KeyNodeID        = "pmix.nodeid"
+	KeyHostname      = "pmix.hname"
+	KeyProcBlob      = "pmix.pblob"
+	KeyProcArray     = "pmix.pdata"
+	KeyNodeArray     = "pmix.node.arr"
+	KeyAppArray      = "pmix.app.arr"
+	KeyJobArray      = "pmix.job.arr"
+	KeySessionArray  = "pmix.ssn.arr"
+	KeyTempDir       = "pmix.tmpdir"
+	KeyJobDir        = "pmix.nsdir"
+	KeyServerCleanup = "pmix.tdir.rmclean"
+	KeyLocality      = "pmix.locstr"
+	KeyCPUSet        = "pmix.cpuset"
+	KeyParent        = "pmix.parent"
+	KeySpawned       = "pmix.spawned"
+)
+
+// Standard keys of requests and events.
+const (
+	KeyCollect         = "pmix.collect"
+	KeyImmediate       = "pmix.immediate"
+	KeyOptional        = "pmix.optional"
+	KeyTimeout         = "pmix.timeout"
+	KeyWait            = "pmix.wait"
+	KeyRange           = "pmix.range"
+	KeyPersistence     = "pmix.persist"
+	KeyWorkDir         = "pmix.wdir"
+	KeyCleanupFile     = "pmix.reg.cleanup"
+	KeyCleanupDir      = "pmix.reg.cleanupdir"
+	KeyAssignContextID = "pmix.grp.actxid"
+	KeyAffectedProc    = "pmix.evproc"
+)
