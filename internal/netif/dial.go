@@ -1,0 +1,201 @@
+package netif
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/netip"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/gompi-hpc/gompi/internal/hello"
+)
+
+const (
+	// stagger is the head start of each address over the next.
+	stagger = 10 * time.Millisecond
+	// maxRedials bounds how often a listener may drop a handshake before the dial fails.
+	maxRedials = 8
+)
+
+var loopback4 = netip.AddrFrom4([4]byte{127, 0, 0, 1})
+
+// UnreachableError lists what happened at each address.
+type UnreachableError struct {
+	Addrs  []netip.AddrPort
+	Causes []error
+}
+
+func (e *UnreachableError) Error() string {
+	if len(e.Addrs) == 0 {
+		return "it has no address that other hosts can reach; check its network and GOMPI_INTERFACES"
+	}
+	parts := make([]string, len(e.Addrs))
+	for i, addr := range e.Addrs {
+		parts[i] = fmt.Sprintf("%v: %v", addr, e.Causes[i])
+	}
+	return fmt.Sprintf("no address leads to it (%s); check the firewall, GOMPI_INTERFACES and GOMPI_PORTS", strings.Join(parts, ", "))
+}
+
+func (e *UnreachableError) Unwrap() []error { return e.Causes }
+
+// Dial connects to the process want at endpoint. An empty want.Job matches any job.
+// It fails with a *hello.MismatchError, an *UnreachableError, a limit or the context's error.
+// Once a kernel has answered, Dial waits for its process without limit.
+func Dial(ctx context.Context, config Config, endpoint Endpoint, want hello.Identity) (*Conn, error) {
+	addrs, err := candidates(endpoint)
+	if err != nil {
+		return nil, ExplainLimit(err)
+	}
+	for redials := 0; ; redials++ {
+		conn, err := race(ctx, &config, addrs, want)
+		dropped := errors.Is(err, io.EOF) || errors.Is(err, unix.ECONNRESET) || errors.Is(err, unix.EPIPE)
+		if !dropped || redials == maxRedials {
+			return conn, ExplainLimit(err)
+		}
+		time.Sleep(time.Millisecond << redials)
+	}
+}
+
+// candidates orders the addresses to try: those on one of our own subnets come first.
+func candidates(e Endpoint) ([]netip.AddrPort, error) {
+	stacksKnown := e.Stack != "" && localStack() != ""
+	if stacksKnown && e.Stack == localStack() {
+		return []netip.AddrPort{netip.AddrPortFrom(loopback4, e.Port)}, nil
+	}
+	local, err := LocalAddresses()
+	if err != nil {
+		return nil, err
+	}
+	var near, far []netip.AddrPort
+	for _, addr := range e.Addrs {
+		switch {
+		case stacksKnown && slices.ContainsFunc(local, func(a Address) bool { return a.Prefix.Addr() == addr }):
+			// A bridge address that every node has would lead back to this host.
+		case slices.ContainsFunc(local, func(a Address) bool { return a.Prefix.Contains(addr) }):
+			near = append(near, netip.AddrPortFrom(addr, e.Port))
+		default:
+			far = append(far, netip.AddrPortFrom(addr, e.Port))
+		}
+	}
+	return append(near, far...), nil
+}
+
+type attempt struct {
+	index    int
+	conn     *net.TCPConn
+	greeting *hello.Greeting
+	err      error
+}
+
+func race(ctx context.Context, config *Config, addrs []netip.AddrPort, want hello.Identity) (*Conn, error) {
+	var racers sync.WaitGroup
+	defer racers.Wait()
+	raceCtx, stop := context.WithCancel(ctx)
+	defer stop()
+
+	results := make(chan attempt)
+	failure := &UnreachableError{addrs, make([]error, len(addrs))}
+	next := time.NewTimer(0)
+	defer next.Stop()
+	for started, failed := 0, 0; failed < len(addrs); {
+		select {
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		case <-next.C:
+			if started < len(addrs) {
+				index := started
+				racers.Go(func() {
+					a := attempt{index: index}
+					a.conn, a.greeting, a.err = greet(raceCtx, config, addrs[index], want)
+					select {
+					case results <- a:
+					case <-raceCtx.Done():
+						if a.err == nil {
+							_ = a.conn.Close()
+						}
+					}
+				})
+				started++
+				next.Reset(stagger)
+			}
+		case a := <-results:
+			if a.err == nil {
+				return confirm(ctx, a.conn, a.greeting)
+			}
+			failure.Causes[a.index] = plainCause(a.err)
+			failed++
+			next.Reset(0)
+		}
+	}
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	return nil, failure
+}
+
+func greet(ctx context.Context, config *Config, addr netip.AddrPort, want hello.Identity) (*net.TCPConn, *hello.Greeting, error) {
+	// The kernel times the connect, since a Go deadline would expire in a suspended job.
+	dialer := net.Dialer{KeepAlive: -1, Control: func(_, _ string, raw syscall.RawConn) error {
+		return setUserTimeout(raw, config.Settings.PeerTimeout)
+	}}
+	socket, err := dialer.DialContext(ctx, "tcp", addr.String())
+	if err != nil {
+		return nil, nil, err
+	}
+	conn := socket.(*net.TCPConn)
+	var greeting *hello.Greeting
+	err = interruptibly(ctx, conn, func() (err error) {
+		if err := config.watch(conn); err != nil {
+			return err
+		}
+		if greeting, err = hello.Greet(conn, config.Self, config.Key); err != nil {
+			return err
+		}
+		if got := greeting.Peer; got.Role != want.Role || got.Index != want.Index || want.Job != "" && got.Job != want.Job {
+			return fmt.Errorf("it leads to %v", got)
+		}
+		return nil
+	})
+	return conn, greeting, err
+}
+
+func confirm(ctx context.Context, conn *net.TCPConn, greeting *hello.Greeting) (*Conn, error) {
+	c := &Conn{TCPConn: conn, Peer: greeting.Peer}
+	err := interruptibly(ctx, conn, func() (err error) {
+		c.Protocol, err = greeting.Confirm()
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// interruptibly runs step, and closes conn if that fails or ctx ends first.
+func interruptibly(ctx context.Context, conn net.Conn, step func() error) error {
+	keep := context.AfterFunc(ctx, func() { _ = conn.Close() })
+	err := step()
+	if !keep() {
+		err = context.Cause(ctx)
+	}
+	if err != nil {
+		_ = conn.Close()
+	}
+	return err
+}
+
+// plainCause drops the addresses that package net repeats.
+func plainCause(err error) error {
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		return errno
+	}
+	return err
+}

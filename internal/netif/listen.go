@@ -1,0 +1,206 @@
+package netif
+
+import (
+	"container/list"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"net/netip"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/gompi-hpc/gompi/internal/hello"
+	"github.com/gompi-hpc/gompi/internal/settings"
+)
+
+const (
+	// A real peer that is dropped for either limit dials again.
+	handshakeTimeout = 10 * time.Second
+	maxHandshakes    = 512
+	// A handshake younger than this is not dropped to make room, so that a crowd of real peers gets through.
+	handshakeGrace = 50 * time.Millisecond
+)
+
+// Listener accepts connections that prove the key, and keeps strangers from using up its process.
+type Listener struct {
+	config   Config
+	socket   *net.TCPListener
+	endpoint Endpoint
+	proved   chan *Conn
+	starved  chan error
+	closed   chan struct{}
+	workers  sync.WaitGroup
+
+	mu      sync.Mutex
+	pending list.List // of handshake, oldest first
+}
+
+type handshake struct {
+	conn  *net.TCPConn
+	began time.Time
+}
+
+// Listen opens a port within GOMPI_PORTS.
+func Listen(config Config) (*Listener, error) {
+	socket, err := Bind(config.Loopback, config.Settings.Ports)
+	if err != nil {
+		return nil, err
+	}
+	return Serve(socket, config)
+}
+
+// Bind opens a socket for Serve.
+func Bind(loopback bool, ports settings.Ports) (*net.TCPListener, error) {
+	var address net.TCPAddr
+	if loopback {
+		address.IP = loopback4.AsSlice()
+	}
+	// No multipath TCP, which Go turns on for listeners: it lacks the user timeout.
+	var plain net.ListenConfig
+	plain.SetMultipathTCP(false)
+	count := int(ports.Last-ports.First) + 1
+	offset := rand.IntN(count) // ranks start together, and would all try the same ports
+	for i := range count {
+		address.Port = int(ports.First) + (offset+i)%count
+		socket, err := plain.Listen(context.Background(), "tcp", address.String())
+		if err == nil {
+			return socket.(*net.TCPListener), nil
+		}
+		if !errors.Is(err, unix.EADDRINUSE) || ports.First == 0 {
+			return nil, ExplainLimit(err)
+		}
+	}
+	return nil, fmt.Errorf("every port in GOMPI_PORTS=%d-%d is in use; widen the range", ports.First, ports.Last)
+}
+
+// Serve takes over an open socket, and closes it on failure.
+func Serve(socket *net.TCPListener, config Config) (*Listener, error) {
+	l := &Listener{
+		config: config, socket: socket,
+		endpoint: Endpoint{Port: socket.Addr().(*net.TCPAddr).AddrPort().Port(), Stack: localStack()},
+		proved:   make(chan *Conn), starved: make(chan error, 1), closed: make(chan struct{}),
+	}
+	if config.Loopback {
+		l.endpoint.Addrs = []netip.Addr{loopback4}
+	} else {
+		var err error
+		if l.endpoint.Addrs, err = publishedAddresses(config.Settings.Interfaces); err != nil {
+			return nil, errors.Join(ExplainLimit(err), socket.Close())
+		}
+	}
+	l.workers.Go(l.acceptAll)
+	return l, nil
+}
+
+// Endpoint returns what a dialer needs.
+func (l *Listener) Endpoint() Endpoint { return l.endpoint }
+
+// Accept returns the next proved connection. It returns net.ErrClosed after Close,
+// and another error if the process has had no descriptor for a waiting connection for some seconds.
+func (l *Listener) Accept() (*Conn, error) {
+	select {
+	case conn := <-l.proved:
+		return conn, nil
+	case err := <-l.starved:
+		return nil, err
+	case <-l.closed:
+		return nil, net.ErrClosed
+	}
+}
+
+// Close stops listening and drops unfinished handshakes. Accepted connections stay open.
+func (l *Listener) Close() error {
+	err := l.socket.Close()
+	l.workers.Wait()
+	return err
+}
+
+func (l *Listener) acceptAll() {
+	defer func() {
+		close(l.closed)
+		for l.dropOldest(1, 0) {
+		}
+	}()
+	room := handshakeRoom()
+	const patience = int(2 * time.Second / handshakeGrace)
+	for failures := 0; ; {
+		conn, err := l.socket.AcceptTCP()
+		switch {
+		case errors.Is(err, net.ErrClosed):
+			return
+		case err == nil:
+			failures = 0
+			l.dropOldest(room, handshakeGrace)
+			l.mu.Lock()
+			entry := l.pending.PushBack(handshake{conn, time.Now()})
+			l.mu.Unlock()
+			l.workers.Go(func() { l.answer(conn, entry) })
+		case !l.dropOldest(1, handshakeGrace):
+			if failures++; failures == patience && len(l.starved) == 0 {
+				l.starved <- ExplainLimit(err)
+			}
+			time.Sleep(handshakeGrace)
+		}
+	}
+}
+
+// handshakeRoom leaves most descriptors to the job.
+func handshakeRoom() int {
+	return int(max(2, min(openFileLimit()/8, maxHandshakes)))
+}
+
+// dropOldest ends the oldest handshake, once it is grace old, if at least crowd are under way.
+func (l *Listener) dropOldest(crowd int, grace time.Duration) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for l.pending.Len() >= crowd {
+		oldest := l.pending.Front()
+		if time.Since(oldest.Value.(handshake).began) >= grace {
+			_ = l.pending.Remove(oldest).(handshake).conn.Close()
+			return true
+		}
+		l.mu.Unlock()
+		time.Sleep(time.Millisecond)
+		l.mu.Lock()
+	}
+	return false
+}
+
+func (l *Listener) answer(conn *net.TCPConn, entry *list.Element) {
+	_ = conn.SetDeadline(time.Now().Add(handshakeTimeout)) // fails only once closed
+	peer, protocol, err := hello.Answer(conn, l.config.Self, l.keyFor, func() error {
+		// Leave the list before saying yes, so that an accepted peer is never dropped.
+		l.forget(entry)
+		return errors.Join(conn.SetDeadline(time.Time{}), l.config.watch(conn))
+	})
+	if err != nil {
+		l.forget(entry)
+		_ = conn.Close()
+		if l.config.Refused != nil {
+			l.config.Refused(conn.RemoteAddr(), err)
+		}
+		return
+	}
+	select {
+	case l.proved <- &Conn{conn, peer, protocol}:
+	case <-l.closed:
+		_ = conn.Close()
+	}
+}
+
+func (l *Listener) forget(entry *list.Element) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.pending.Remove(entry)
+}
+
+func (l *Listener) keyFor(peer hello.Hello) hello.Key {
+	if l.config.KeyFor != nil {
+		return l.config.KeyFor(peer)
+	}
+	return l.config.Key
+}
