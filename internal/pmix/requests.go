@@ -1,0 +1,154 @@
+package pmix
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+)
+
+// JobInfo fetches the job-wide keys, and those of the given rank, as one list.
+func (c *Client) JobInfo(ctx context.Context, self Proc) (Infos, error) {
+	d, err := c.exchange(ctx, c.request(CmdJobInfo))
+	if err != nil {
+		return nil, err
+	}
+	// A server turns a client away by answering with another name.
+	if namespace := d.Text(); d.Err() == nil && namespace != self.Namespace {
+		return nil, &Refusal{StatusNoPermission, fmt.Sprintf("the server turned this rank away: %s", namespace)}
+	}
+	var infos Infos
+	for d.More() {
+		infos = appendRelevant(infos, d, readItem[KVal](d, TypeKVal), self.Rank)
+	}
+	// Other servers send much that is of no use here. What came before an
+	// unknown type is sound, and the caller checks for what it needs.
+	if err := d.Err(); err != nil && !errors.Is(err, ErrUnknownType) {
+		return nil, err
+	}
+	return infos, nil
+}
+
+// appendRelevant flattens the containers in which servers put keys.
+func appendRelevant(infos Infos, d *Decoder, kv KVal, self Rank) Infos {
+	switch kv.Key {
+	case KeyProcBlob:
+		packed, _ := kv.Value.(Bytes)
+		if blob := d.Inside(packed); blob.More() && blob.Rank() == self {
+			for _, kv := range blob.KVals() {
+				infos = append(infos, Info{Key: kv.Key, Value: kv.Value})
+			}
+		}
+	case KeySessionArray, KeyJobArray:
+		infos = append(infos, ItemsOf[Info](kv.Value)...)
+	default:
+		infos = append(infos, Info{Key: kv.Key, Value: kv.Value})
+	}
+	return infos
+}
+
+func (c *Client) simple(ctx context.Context, request *Encoder) error {
+	_, err := c.call(ctx, request)
+	return err
+}
+
+// Commit stores values for every peer to get.
+func (c *Client) Commit(ctx context.Context, kvals []KVal) error {
+	values := c.format.NewEncoder().KVals(kvals)
+	return c.simple(ctx, c.request(CmdCommit).Scope(ScopeLocal).Buffer(values).Scope(ScopeRemote).Buffer(values))
+}
+
+// Fence waits for all of procs to do the same.
+func (c *Client) Fence(ctx context.Context, procs []Proc, infos Infos) error {
+	return c.simple(ctx, c.request(CmdFence).Procs(procs).Infos(infos))
+}
+
+// Connect is a fence that also joins the jobs of procs.
+func (c *Client) Connect(ctx context.Context, procs []Proc) error {
+	return c.simple(ctx, c.request(CmdConnect).Procs(procs).Infos(nil))
+}
+
+// RankData is what one rank has committed.
+type RankData struct {
+	Proc  Proc
+	KVals []KVal
+}
+
+// Get asks for a key of p. The answer may hold p's other keys, and other ranks.
+func (c *Client) Get(ctx context.Context, p Proc, key string, infos Infos) ([]RankData, error) {
+	d, err := c.call(ctx, c.request(CmdGet).Text(p.Namespace).Rank(p.Rank).Infos(infos).Text(key))
+	if err != nil {
+		return nil, err
+	}
+	var ranks []RankData
+	for d.More() {
+		blob := d.Blob()
+		ranks = append(ranks, RankData{blob.Proc(), blob.KVals()})
+	}
+	return ranks, d.Err()
+}
+
+// Abort asks the server to end the job. A server may end this process first.
+func (c *Client) Abort(ctx context.Context, code int, message string) error {
+	return c.simple(ctx, c.request(CmdAbort).Status(Status(code)).Text(message).Procs(nil))
+}
+
+// Finalize takes leave of the server and closes the connection.
+func (c *Client) Finalize(ctx context.Context) error {
+	defer c.Close()
+	err := c.simple(ctx, c.request(CmdFinalize))
+	if errors.Is(err, ErrDisconnected) { // how a server of PMIx 3 answers
+		return nil
+	}
+	return err
+}
+
+func (c *Client) nameRequest(cmd Command) *Encoder {
+	return c.request(cmd).Item(Uint32(uint32(os.Geteuid())))
+}
+
+// Publish enters infos in the name service.
+func (c *Client) Publish(ctx context.Context, infos Infos) error {
+	return c.simple(ctx, c.nameRequest(CmdPublish).Infos(infos))
+}
+
+// Lookup reads one name from the name service.
+func (c *Client) Lookup(ctx context.Context, name string, infos Infos) (Value, error) {
+	d, err := c.call(ctx, c.nameRequest(CmdLookup).Keys([]string{name}).Infos(infos))
+	if err != nil {
+		return nil, err
+	}
+	for _, found := range d.PDatas() {
+		if found.Key == name {
+			return found.Value, nil
+		}
+	}
+	if d.Err() != nil {
+		return nil, d.Err()
+	}
+	return nil, StatusNotFound
+}
+
+// Unpublish removes one name from the name service.
+func (c *Client) Unpublish(ctx context.Context, name string) error {
+	return c.simple(ctx, c.nameRequest(CmdUnpublish).Keys([]string{name}).Infos(nil))
+}
+
+// Spawn starts a job and returns its namespace.
+func (c *Client) Spawn(ctx context.Context, infos Infos, apps []App) (string, error) {
+	d, err := c.call(ctx, c.request(CmdSpawn).Infos(infos).Apps(apps))
+	if err != nil {
+		return "", err
+	}
+	return d.Text(), d.Err()
+}
+
+// RegisterEvents asks for the events with the given codes.
+func (c *Client) RegisterEvents(ctx context.Context, codes []Status, infos Infos) error {
+	return c.simple(ctx, c.request(CmdRegisterEvents).Statuses(codes).Infos(infos))
+}
+
+// Notify raises an event.
+func (c *Client) Notify(ctx context.Context, code Status, reach Range, infos Infos) error {
+	return c.simple(ctx, c.request(CmdNotify).Status(code).Range(reach).Infos(infos))
+}
