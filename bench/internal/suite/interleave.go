@@ -1,0 +1,121 @@
+package suite
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gompi-hpc/gompi/bench/internal/report"
+	"github.com/gompi-hpc/gompi/internal/benchproto"
+)
+
+// A trial is one row: an operation at a size.
+type trial struct {
+	operation string
+	bytes     int
+	// only, if set, says which jobs take part.
+	only func(job string) bool
+}
+
+func (t trial) name() string {
+	if t.operation == "barrier" {
+		return t.operation
+	}
+	return t.operation + " " + report.Size(t.bytes)
+}
+
+// perIteration is the number of messages that a row's time is divided by.
+func (t trial) perIteration() int {
+	switch t.operation {
+	case "latency":
+		return 2
+	case "stream":
+		return benchproto.Window(t.bytes)
+	default:
+		return 1
+	}
+}
+
+func trials(operations []string, sizes ...int) []trial {
+	var list []trial
+	for _, operation := range operations {
+		for _, bytes := range sizes {
+			list = append(list, trial{operation: operation, bytes: bytes})
+		}
+	}
+	return list
+}
+
+// wanted keeps the trials whose name, such as "PREFIX/latency/4KiB", matches Options.Rows.
+func (s *session) wanted(prefix string, list []trial) []trial {
+	return slices.DeleteFunc(list, func(t trial) bool {
+		return !s.wants(prefix + "/" + t.operation + "/" + strings.ReplaceAll(report.Size(t.bytes), " ", ""))
+	})
+}
+
+// pace is how long to measure for.
+type pace struct {
+	rounds int
+	sample time.Duration
+}
+
+// interleave measures every trial on every job in each round. The job that goes first changes from round to round.
+func (s *session) interleave(what string, jobs []*job, list []trial, p pace) []report.Row {
+	type cell struct {
+		trial int
+		job   *job
+	}
+	iterations := map[cell]int{}
+	rows := make([]report.Row, len(list))
+	for i, t := range list {
+		rows[i] = report.Row{Name: t.name(), Bytes: t.bytes, Samples: map[string][]float64{}}
+	}
+	for round := range p.rounds {
+		s.logf("%s: round %d of %d", what, round+1, p.rounds)
+		for i, t := range list {
+			for turn := range jobs {
+				j := jobs[(turn+round)%len(jobs)]
+				if j.dead || t.only != nil && !t.only(j.name) {
+					continue
+				}
+				n := iterations[cell{i, j}]
+				seconds, err := j.sample(t, &n, p.sample)
+				if err != nil {
+					s.fail(j.name+", "+what, err)
+					continue
+				}
+				iterations[cell{i, j}] = n
+				rows[i].Samples[j.name] = append(rows[i].Samples[j.name], seconds)
+			}
+		}
+	}
+	return rows
+}
+
+// sample returns the time per message of one run of *n iterations. If *n is 0, untimed runs first find how many
+// iterations fill the duration, and make the connections and touch the memory that the trial needs.
+func (j *job) sample(t trial, n *int, duration time.Duration) (float64, error) {
+	for tried := 1; *n == 0; {
+		done, err := j.ask(benchproto.Command{Operation: t.operation, Bytes: t.bytes, Iterations: tried})
+		if err != nil {
+			return 0, err
+		}
+		enough := max(1, int(duration.Seconds()/max(done.Seconds, 1e-9)*float64(tried)))
+		// A first iteration can be far slower than the rest, so it settles nothing unless it is very long.
+		if enough <= 4*tried && (tried > 1 || done.Seconds > 4*duration.Seconds()) {
+			*n = enough
+		}
+		tried = min(max(enough/2, 2*tried), 100*tried)
+	}
+	done, err := j.ask(benchproto.Command{Operation: t.operation, Bytes: t.bytes, Iterations: *n})
+	return done.Seconds / float64(*n*t.perIteration()), err
+}
+
+// comparison returns a table of times in which the peers are gompi's rivals.
+func (s *session) comparison(caption string, rows []report.Row) report.Table {
+	t := report.Table{Caption: caption, Unit: report.Seconds, Columns: []string{Ours}, Rows: rows}
+	for _, p := range s.peers {
+		t.Columns, t.Rivals = append(t.Columns, p.Name), append(t.Rivals, p.Name)
+	}
+	return t
+}

@@ -1,0 +1,132 @@
+package suite
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gompi-hpc/gompi/bench/internal/report"
+	"github.com/gompi-hpc/gompi/internal/peermpi"
+)
+
+// A reading takes a figure from a finished program's output and duration, or says why the output is wrong.
+type reading func(c command, output string, seconds float64) (float64, error)
+
+// takeTurns runs each command once a round, and returns its readings by name. One that fails has none.
+func (s *session) takeTurns(what string, commands []command, rounds int, read reading) map[string][]float64 {
+	samples, failed := map[string][]float64{}, map[string]bool{}
+	for round := range rounds {
+		if rounds <= 20 || round%20 == 0 {
+			s.logf("%s: round %d of %d", what, round+1, rounds)
+		}
+		for turn := range commands {
+			c := commands[(turn+round)%len(commands)]
+			if failed[c.name] {
+				continue
+			}
+			output, figure, err := c.output()
+			if err == nil {
+				figure, err = read(c, output, figure)
+			}
+			samples[c.name] = append(samples[c.name], figure)
+			if err != nil {
+				s.fail(c.name, err)
+				failed[c.name] = true
+				delete(samples, c.name)
+			}
+		}
+	}
+	return samples
+}
+
+const emptyStep = "`/bin/true`, `--mpi=none`"
+
+// timeRings adds a table of how long whole runs of the ring program take.
+func (s *session) timeRings(l layout, commands []command, rounds int) map[string][]float64 {
+	samples := s.takeTurns(l.String(), commands, rounds, func(c command, output string, seconds float64) (float64, error) {
+		want := fmt.Sprintf("%d ranks, sum %d\n", l.ranks, l.ranks*(l.ranks-1)/2)
+		if c.name != emptyStep && !strings.Contains(output, want) {
+			return 0, fmt.Errorf("wrong result: printed %.80q, not %q", output, want)
+		}
+		return seconds, nil
+	})
+	const column = "time"
+	table := report.Table{Caption: l.String(), Unit: report.Seconds, Columns: []string{column}}
+	for _, c := range commands {
+		table.Rows = append(table.Rows, report.Row{Name: c.name, Samples: map[string][]float64{column: samples[c.name]}})
+	}
+	s.Tables = append(s.Tables, table)
+	return samples
+}
+
+func (s *session) emptyStep(l layout) command { return s.srun(l, "none", "/bin/true").as(emptyStep) }
+
+func (s *session) goRing(l layout) command {
+	return s.srun(l, s.PMI, s.Program("ring", Ours)).as("Go, `--mpi=" + s.PMI + "`")
+}
+
+func (s *session) peerRing(p peermpi.Peer, l layout, pmi string) command {
+	return s.peerStep(p, l, pmi, s.Program("ring", p.Name)).as(p.Name + ", `--mpi=" + pmi + "`")
+}
+
+func (s *session) launch() {
+	l, openMPI := layout{64, 4}, peermpi.OpenMPI4()
+	empty, ours := s.emptyStep(l), s.goRing(l)
+	stock, hosted := s.peerRing(openMPI, l, "pmix"), s.peerRing(openMPI, l, "gompi")
+	commands := []command{empty, ours}
+	if slices.Contains(s.Peers, openMPI.Name) {
+		commands = append(commands, stock, hosted)
+	}
+	t := s.timeRings(l, commands, s.rounds(7))
+	s.check("Step of 64 Go ranks against `/bin/true`", report.Times, report.Ratio(t[ours.name], t[empty.name]), 1.6)
+	s.check("Step of 64 Go ranks against Open MPI 4 under `--mpi=pmix`", report.Times, report.Ratio(t[ours.name], t[stock.name]), 0.15)
+	s.check("Open MPI 4 under `--mpi=gompi` against `--mpi=pmix`", report.Times, report.Ratio(t[hosted.name], t[stock.name]), 0.95)
+}
+
+func (s *session) fabricProbe() {
+	l := layout{4, 4}
+	var commands []command
+	for _, p := range s.peers {
+		if p.Family == peermpi.OpenMPI {
+			usual := s.peerRing(p, l, "gompi")
+			commands = append(commands, usual, usual.with("GOMPI_SKIP_FABRIC_PROBE=true").as(p.Name+", probe skipped"))
+		}
+	}
+	t := s.timeRings(l, commands, s.rounds(3))
+	for pair := range slices.Chunk(commands, 2) {
+		s.check("Step of "+pair[1].name+", against the default", report.Times, report.Ratio(t[pair[1].name], t[pair[0].name]), 0)
+	}
+}
+
+func (s *session) dvm() {
+	l := layout{4, 4}
+	if _, _, err := (command{args: []string{"gompi", "dvm", "start"}}).output(); err != nil {
+		s.fail("gompi dvm start", err)
+	}
+	steps := s.goRing(l).as("`srun`")
+	jobs := command{name: "`gompi dvm run`", args: []string{"gompi", "dvm", "run", "-n", "4", "--map-by", "node", s.Program("ring", Ours)}}
+	count := s.rounds(200)
+	t := s.timeRings(l, []command{jobs, steps}, count)
+	if _, _, err := (command{args: []string{"gompi", "dvm", "stop"}}).output(); err != nil {
+		s.fail("gompi dvm stop", err)
+	}
+	ratio := report.Ratio(t[jobs.name], t[steps.name])
+	if ratio != nil {
+		ratio.Value = sum(t[jobs.name]) / sum(t[steps.name])
+	}
+	s.check(fmt.Sprintf("%d jobs through the DVM against as many `srun`s", count), report.Times, ratio, 0.2)
+}
+
+func sum(values []float64) (total float64) {
+	for _, v := range values {
+		total += v
+	}
+	return total
+}
+
+func (s *session) manyRanks() {
+	l := layout{1024, 16}
+	empty, ours := s.emptyStep(l), s.goRing(l)
+	t := s.timeRings(l, []command{empty, ours}, s.rounds(3))
+	s.check("Step of 1,024 Go ranks against `/bin/true`", report.Times, report.Ratio(t[ours.name], t[empty.name]), 0)
+}

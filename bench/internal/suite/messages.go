@@ -1,0 +1,78 @@
+package suite
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/gompi-hpc/gompi/bench/internal/report"
+)
+
+const (
+	kib = 1 << 10
+	mib = 1 << 20
+)
+
+// messages measures the twelve main rows over one transport, beside the machine's limits.
+func (s *session) messages(l layout, meanLimit float64) {
+	const bareName = "no MPI"
+	list := s.wanted(s.Name, trials([]string{"latency", "stream", "allreduce"}, 8, 4*kib, 64*kib, 4*mib))
+	if len(list) == 0 {
+		return
+	}
+	for i, t := range list {
+		bareCan := t.operation == "stream" || t.operation == "latency" && (l == network || t.bytes == 8)
+		list[i].only = func(job string) bool { return job != bareName || bareCan }
+	}
+	bare := []string{s.Program("bare", Plain), "shm"}
+	if l == network {
+		bare = []string{bare[0], "tcp", s.nodes[0]}
+	}
+	steps := append(s.contenders(l, "traffic"), s.srun(l, "none", s.pinned(bare...)...).as(bareName))
+	s.withJobs(l, steps, func(jobs []*job) {
+		table := s.comparison("Time per message", s.interleave(l.transport(), jobs, list, pace{s.rounds(9), 15 * time.Millisecond}))
+		table.Columns = names(steps)
+		s.Tables = append(s.Tables, table)
+	})
+	mean, worst := report.Overall(s.Tables...)
+	s.check(fmt.Sprintf("%s: geometric mean of %d rows", s.Title, len(list)), report.Times, mean, meanLimit)
+	s.check(s.Title+": worst row", report.Times, worst, 1.10)
+}
+
+func (s *session) collectives() {
+	for _, l := range []layout{sharedMemory, network, {8, 1}, {8, 4}, {32, 1}, {32, 4}} {
+		list := append(trials([]string{"barrier"}, 0), trials([]string{"bcast", "allgather", "alltoall", "allreduce"}, 8, 64*kib)...)
+		if list = s.wanted(fmt.Sprintf("coll/%don%d", l.ranks, l.nodes), list); len(list) == 0 {
+			continue
+		}
+		s.withJobs(l, s.contenders(l, "traffic"), func(jobs []*job) {
+			rows := s.interleave(l.String(), jobs, list, pace{s.rounds(5), 15 * time.Millisecond})
+			s.Tables = append(s.Tables, s.comparison(l.String(), rows))
+		})
+	}
+	mean, _ := report.Overall(s.Tables...)
+	s.check("Collectives: geometric mean", report.Times, mean, 0.70)
+	for _, t := range s.Tables {
+		mean, _ := report.Overall(t)
+		s.check("Collectives: "+t.Caption+" alone", report.Times, mean, 0)
+	}
+}
+
+func (s *session) kernels() {
+	var operations []string
+	for _, operator := range []string{"sum", "min", "max"} {
+		for _, element := range []string{"float64", "float32", "int64", "int32"} {
+			operations = append(operations, operator+"-"+element)
+		}
+	}
+	var programs []command
+	for _, variant := range []string{Ours, Plain} {
+		programs = append(programs, command{name: variant, args: []string{"taskset", "-c", fmt.Sprint(s.cpus[0]), s.Program("kernels", variant)}})
+	}
+	s.withJobs(layout{1, 1}, programs, func(jobs []*job) {
+		rows := s.interleave("kernels", jobs, s.wanted(s.Name, trials(operations, 4*kib, 64*kib, 4*mib)), pace{s.rounds(7), 3 * time.Millisecond})
+		s.Tables = []report.Table{{Caption: "Time per call", Unit: report.Seconds, Columns: names(programs), Rivals: []string{Plain}, Rows: rows}}
+	})
+	mean, worst := report.Overall(s.Tables...)
+	s.check("Reduction kernels against C: geometric mean", report.Times, mean, 1.2)
+	s.check("Reduction kernels against C: worst row", report.Times, worst, 1.2)
+}

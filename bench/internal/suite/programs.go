@@ -1,0 +1,5 @@
+package suite
+
+func (s *session) heat() {}
+
+func (s *session) scale() {}
