@@ -1,0 +1,11 @@
+//go:build race
+
+package tcp
+
+import "sync/atomic"
+
+var ordering atomic.Uint32
+
+// showOrdering tells the race detector that a write comes before the read that
+// sees it, which matters when ranks are goroutines of one test.
+func showOrdering() { ordering.Add(1) }
