@@ -10,6 +10,8 @@ package ess
 import (
 	"context"
 	"errors"
+
+	"github.com/gompi-hpc/gompi/internal/settings"
 )
 
 // Errors that callers tell apart with [errors.Is].
@@ -36,6 +38,8 @@ type Options struct {
 	// Survives asks the process manager to report a failed peer as an event,
 	// where it would otherwise end the job.
 	Survives bool
+	// Settings are this process's. Open prints their warnings, unless the head does.
+	Settings settings.Settings
 }
 
 // Handle is one rank's view of its job. Its fields never change, and its
@@ -49,7 +53,7 @@ type Handle struct {
 	LocalRanks []int  // ascending, including Rank
 	Key        []byte // secret, shared by the ranks of the step and the jobs they spawn
 	Parent     *Proc  // the rank that spawned this job, if any
-	Launcher   string // such as "slurm (PMIx)", for messages
+	Launcher   string // such as "srun --mpi=pmix, through PMIx", for messages
 
 	// NodeOf gives the index, below Nodes, of a rank's node. It does no I/O.
 	NodeOf func(rank int) int

@@ -192,7 +192,13 @@ func (r *memoryRank) Publish(_ context.Context, name, value string) (err error) 
 	return err
 }
 
-func nameError(name string, err error) error { return fmt.Errorf("name %q: %w", name, err) }
+// nameError passes nil through.
+func nameError(name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("name %q: %w", name, err)
+}
 
 func (r *memoryRank) Lookup(ctx context.Context, name string, wait bool) (value string, err error) {
 	err = r.job.await(ctx, func() (found bool, err error) {

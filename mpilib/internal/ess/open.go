@@ -1,8 +1,106 @@
 package ess
 
-import "context"
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
 
-// Open finds out what launched this process and joins its job.
-func Open(context.Context, Options) (*Handle, error) {
-	return openSingleton(), nil
+	"github.com/gompi-hpc/gompi/internal/detect"
+	"github.com/gompi-hpc/gompi/internal/rankset"
+	"github.com/gompi-hpc/gompi/internal/settings"
+)
+
+// Open finds out what launched this process and joins its job. A launcher that
+// cannot be used gives an error that wraps [ErrNoLauncher].
+func Open(ctx context.Context, opts Options) (*Handle, error) {
+	if joined.Load() {
+		return nil, errJoinedTwice
+	}
+	env := detect.Process(opts.Settings)
+	answer, all := detect.Select(env)
+	if answer.Verdict == detect.Broken {
+		return nil, &launcherError{answer.Reason, answer.Echo}
+	}
+	h, err := join(ctx, answer, env, opts)
+	if err != nil {
+		return nil, err
+	}
+	if _, hasHead := h.Manager.(*gompiManager); h.Rank == 0 && !hasHead {
+		for _, warning := range opts.Settings.Warnings {
+			say(warning)
+		}
+	}
+	if opts.Settings.Debug >= settings.LevelDebug && h.Rank == 0 {
+		for _, a := range all {
+			say(fmt.Sprintf("%s: component %s: %s (%s)", h.who(), a.Component, a.Verdict, a.Reason))
+		}
+	}
+	return h, nil
+}
+
+func join(ctx context.Context, answer detect.Answer, env detect.Environment, opts Options) (*Handle, error) {
+	if answer.Method == detect.Alone {
+		return openSingleton(), nil
+	}
+	if joined.Swap(true) {
+		return nil, errJoinedTwice
+	}
+	h := &Handle{
+		Rank: answer.Rank, Size: answer.Size, App: answer.App, Host: answer.Host,
+		Launcher: answer.Reason, events: newEvents(),
+	}
+	if h.Host == "" {
+		h.Host = hostname()
+	}
+	life := &lifeline{h: h}
+	var err error
+	switch answer.Method {
+	case detect.PMIx:
+		err = openPMIx(ctx, life, answer.Target, opts)
+	case detect.PMI:
+		err = openInheritedPMI(ctx, life, answer.FD)
+	default:
+		err = openRendezvous(ctx, life, answer.JobID, opts.Settings)
+	}
+	if err != nil {
+		joined.Store(false)
+		return nil, cannotJoin(h, err)
+	}
+	return h, os.Setenv(detect.TakenVariable, env.Identity())
+}
+
+// place fills in where the ranks are.
+func (h *Handle) place(mapText string) error {
+	nodes, err := rankset.ParseMap(mapText)
+	if err != nil {
+		return fmt.Errorf("the rank map: %w", err)
+	}
+	if h.Rank >= nodes.Size() || h.Size != 0 && h.Size != nodes.Size() {
+		return fmt.Errorf("the rank map has %d ranks, and this is rank %d of %d", nodes.Size(), h.Rank, h.Size)
+	}
+	h.Size, h.Nodes, h.NodeOf = nodes.Size(), nodes.Nodes(), nodes.NodeOf
+	h.LocalRanks = nodes.Ranks(nodes.NodeOf(h.Rank))
+	return nil
+}
+
+// launcherError is a verdict of "mine but broken".
+type launcherError struct {
+	text string
+	echo bool
+}
+
+func (e *launcherError) Error() string { return e.text }
+func (e *launcherError) Unwrap() error { return ErrNoLauncher }
+
+// Exit ends a process whose start-up failed with err, and prints err unless
+// another process reports the same fault.
+func Exit(err error) {
+	if le, ok := errors.AsType[*launcherError](err); ok && le.echo {
+		time.Sleep(echoDelay)
+	} else {
+		say(err.Error())
+	}
+	os.Exit(1)
 }

@@ -1,9 +1,6 @@
 package ess
 
-import (
-	"fmt"
-	"os"
-)
+import "os"
 
 // singleton is the manager of a program started with no launcher.
 type singleton struct{ Manager }
@@ -16,11 +13,9 @@ func openSingleton() *Handle {
 }
 
 func (singleton) Abort(code int, message string) {
-	printFault(message)
+	say(message)
 	os.Exit(code)
 }
-
-func printFault(message string) { fmt.Fprintf(os.Stderr, "gompi: %s\n", message) }
 
 func hostname() string {
 	name, err := os.Hostname()

@@ -1,0 +1,192 @@
+package ess
+
+import (
+	"bufio"
+	"errors"
+	"net"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/gompi-hpc/gompi/internal/hello"
+	"github.com/gompi-hpc/gompi/internal/netif"
+	"github.com/gompi-hpc/gompi/internal/pmi"
+)
+
+// hub is the process manager that rank 0 runs for a rendezvous. It speaks the
+// part of PMI-1 that pmiBoard uses, and ends the job on any rank's failure.
+type hub struct {
+	stopInviting func()
+	empty        chan struct{} // closed when every rank has finalized
+
+	mu                       sync.Mutex
+	conns                    []net.Conn // by rank
+	present, waiting, active int
+	closed                   bool
+	store, names             map[string]string
+}
+
+// startHub returns the hub and rank 0's own connection to it. It calls
+// withdraw once, when no more ranks may join.
+func startHub(h *Handle, listener *netif.Listener, patience time.Duration, withdraw func()) (*hub, net.Conn) {
+	b := &hub{
+		conns: make([]net.Conn, h.Size), active: h.Size, empty: make(chan struct{}),
+		store: map[string]string{}, names: map[string]string{},
+	}
+	b.stopInviting = sync.OnceFunc(func() {
+		withdraw()
+		_ = listener.Close()
+	})
+	own, served := net.Pipe()
+	b.admit(0, h.Host, served)
+	go func() {
+		timer := time.AfterFunc(patience, func() { b.reportMissing(patience) })
+		defer timer.Stop()
+		b.accept(listener)
+	}()
+	return b, own
+}
+
+func (b *hub) accept(listener *netif.Listener) {
+	for {
+		conn, err := listener.Accept()
+		switch {
+		case errors.Is(err, net.ErrClosed):
+			return
+		case err != nil:
+			b.abort(1, "rank 0 cannot accept the other ranks: "+netif.ExplainLimit(err).Error())
+		case conn.Peer.Role != hello.Rank: // another job's rank 0, seeing whether we are alive
+			_ = conn.Close()
+		case !b.admit(conn.Peer.Index, conn.Peer.Host, conn):
+			b.abort(1, rankClaimedTwice(conn.Peer.Index, conn.Peer.Host))
+		}
+	}
+}
+
+func (b *hub) admit(rank int, host string, conn net.Conn) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if rank < 0 || rank >= len(b.conns) || b.conns[rank] != nil {
+		return false
+	}
+	b.conns[rank] = conn
+	if b.present++; b.present == len(b.conns) {
+		b.stopInviting()
+	}
+	go b.serve(rank, host, conn)
+	return true
+}
+
+func (b *hub) reportMissing(waited time.Duration) {
+	var missing []int
+	b.mu.Lock()
+	for rank, conn := range b.conns {
+		if conn == nil {
+			missing = append(missing, rank)
+		}
+	}
+	b.mu.Unlock()
+	if missing != nil {
+		b.abort(1, ranksMissing(missing, waited))
+	}
+}
+
+func (b *hub) serve(rank int, host string, conn net.Conn) {
+	r := bufio.NewReader(conn)
+	for {
+		request, err := pmi.ReadV1(r)
+		if err != nil {
+			b.abort(1, rankVanished(rank, host))
+			return
+		}
+		if request.Command == "abort" {
+			code, _ := request.Int("exitcode")
+			b.abort(code, "")
+			return
+		}
+		b.answer(conn, request)
+		if request.Command == "finalize" {
+			return
+		}
+	}
+}
+
+// answer writes with the lock held. A rank has one short reply outstanding at
+// most, so the write cannot block.
+func (b *hub) answer(conn net.Conn, request pmi.Message) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	key, service := request.Get("key"), request.Get("service")
+	port, published := b.names[service]
+	switch request.Command {
+	case "put":
+		b.store[key] = request.Get("value")
+		reply(conn, pmi.New("put_result"), true)
+	case "get":
+		value, found := b.store[key]
+		reply(conn, pmi.New("get_result").With("value", value), found)
+	case "barrier_in":
+		if b.waiting++; b.waiting == len(b.conns) {
+			b.waiting = 0
+			for _, member := range b.conns {
+				reply(member, pmi.New("barrier_out"), true)
+			}
+		}
+	case "publish_name":
+		if !published {
+			b.names[service] = request.Get("port")
+		}
+		reply(conn, pmi.New("publish_result"), !published)
+	case "lookup_name":
+		reply(conn, pmi.New("lookup_result").With("port", port), published)
+	case "unpublish_name":
+		delete(b.names, service)
+		reply(conn, pmi.New("unpublish_result"), published)
+	case "finalize":
+		reply(conn, pmi.New("finalize_ack"), true)
+		if b.active--; b.active == 0 {
+			close(b.empty)
+		}
+	default:
+		reply(conn, pmi.New(request.Command), false)
+	}
+}
+
+// reply leaves a dead connection for its reader to report.
+func reply(conn net.Conn, m pmi.Message, ok bool) {
+	if !ok {
+		m = m.WithInt("rc", 1)
+	}
+	_, _ = conn.Write(m.AppendV1(nil))
+}
+
+// abort ends every rank, this one included, unless the hub has been closed.
+func (b *hub) abort(code int, message string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.closed {
+		return
+	}
+	if message != "" {
+		say(message)
+	}
+	b.stopInviting()
+	for _, conn := range b.conns[1:] {
+		if conn != nil {
+			reply(conn, pmi.New("abort").WithInt("exitcode", code), true)
+		}
+	}
+	os.Exit(code)
+}
+
+func (b *hub) close() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.closed = true
+	b.stopInviting()
+	for _, conn := range b.conns {
+		if conn != nil {
+			_ = conn.Close()
+		}
+	}
+}

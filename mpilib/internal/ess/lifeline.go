@@ -1,0 +1,78 @@
+package ess
+
+import (
+	"os"
+	"sync/atomic"
+	"time"
+
+	"github.com/gompi-hpc/gompi/internal/detect"
+)
+
+const (
+	// lossGrace is how long a rank that has lost its process manager waits to be
+	// killed. Whoever kills it knows more, and reports the fault once.
+	lossGrace = 1500 * time.Millisecond
+	// echoDelay keeps a silent rank alive while another prints, since launchers
+	// may end a job on its first exit.
+	echoDelay = 500 * time.Millisecond
+	// abortPatience bounds the wait for a launcher to act on an abort.
+	abortPatience = 3 * time.Second
+)
+
+// joined is set while this process is a rank of a launcher's job.
+var joined atomic.Bool
+
+// lifeline ends the process when its process manager goes away. Without one,
+// nobody would report this rank's failure or end it with the job.
+type lifeline struct {
+	h        *Handle
+	released atomic.Bool // the rank has finalized
+	aborting atomic.Bool // this rank is ending the job
+	reported atomic.Bool // the user has been told why the job ends
+}
+
+// cut is called when the connection has ended. speaks chooses one reporter
+// among the ranks that lose the same manager.
+func (l *lifeline) cut(speaks bool) {
+	if l.released.Load() || l.aborting.Load() {
+		return
+	}
+	message := lostManager(l.h)
+	l.h.post(Event{Kind: ServerLost, Job: l.h.Job, Reason: message})
+	time.Sleep(lossGrace)
+	if speaks && !l.reported.Swap(true) {
+		say(message)
+	} else {
+		time.Sleep(echoDelay)
+	}
+	os.Exit(1)
+}
+
+func (l *lifeline) firstOnNode() bool { return l.h.LocalRanks[0] == l.h.Rank }
+
+// beginAbort returns only if there is a manager to tell. An abort after the
+// manager's loss is a consequence of it, and leaves the report to cut.
+func (l *lifeline) beginAbort(code int, message string, disconnected <-chan struct{}) {
+	if l.released.Load() {
+		say(message)
+		os.Exit(code)
+	}
+	select {
+	case <-disconnected:
+	default:
+		if !l.aborting.Swap(true) {
+			return
+		}
+	}
+	time.Sleep(abortPatience + lossGrace) // cut, or the first abort, ends the process sooner
+	say(message)
+	os.Exit(code)
+}
+
+// release lets the process outlive its connection, and start or join another job.
+func (l *lifeline) release() {
+	if !l.released.Swap(true) {
+		_ = os.Unsetenv(detect.TakenVariable) // cannot fail on Linux
+		joined.Store(false)
+	}
+}
