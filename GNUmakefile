@@ -1,48 +1,70 @@
 # `make help` lists the targets and variables.
 
 PREFIX           ?= /usr/local
+BINDIR           ?= $(PREFIX)/bin
+LIBEXECDIR       ?= $(PREFIX)/libexec
 SLURM_PREFIX     ?= /usr
 SLURM_PLUGIN_DIR ?= $(patsubst %/,%,$(dir $(firstword $(wildcard \
 	$(addprefix $(SLURM_PREFIX)/,$(addsuffix /auth_munge.so,lib/slurm lib64/slurm lib/*/slurm-wlm))))))
-BINDIR           ?= $(PREFIX)/bin
 BUILD            ?= build
 PLUGIN_BUILD     ?= $(BUILD)/lib
 GO               ?= go
 GO_LDFLAGS       ?=
-CFLAGS           ?= -O2 -g
+CFLAGS           ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 
 # ci/install-deps puts a Go toolchain and the linter here when the machine has none.
 export PATH := $(CURDIR)/build/tools/bin:$(PATH)
 export SLURM_PREFIX
 
-COMMANDS     := $(notdir $(wildcard cmd/*))
-PLUGINS      := $(if $(wildcard slurmplugin/*.c),$(PLUGIN_BUILD)/mpi_gompi.so) $(if $(wildcard spank/*.c),$(PLUGIN_BUILD)/spank_gompi.so)
+COMMANDS := $(notdir $(wildcard cmd/*))
+PLUGINS  := $(PLUGIN_BUILD)/mpi_gompi.so $(PLUGIN_BUILD)/spank_gompi.so
+
+# Slurm's symbols come from the process that loads a plugin, so nothing links libslurm.
+PLUGIN_CC = $(CC) -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Werror -shared -fPIC -pthread \
+	-I'$(SLURM_PREFIX)/include' $(CPPFLAGS) $(CFLAGS) $(LDFLAGS)
 
 .DEFAULT_GOAL := all
-.PHONY: all commands plugins install install-commands install-plugins uninstall clean help FORCE
+.PHONY: all commands plugins install install-commands install-plugins clean help FORCE
 
 all: commands plugins ## build the commands and the Slurm plugins under build/
 
 commands:
-	$(if $(COMMANDS),CGO_ENABLED=0 $(GO) build -trimpath -buildvcs=false -ldflags '$(GO_LDFLAGS)' -o $(BUILD)/bin/ ./cmd/...)
+	CGO_ENABLED=0 $(GO) build -trimpath -buildvcs=false -ldflags '$(GO_LDFLAGS)' -o $(BUILD)/bin/ ./cmd/...
 
 plugins: $(PLUGINS)
 
+# Rewritten when the compiler's command, the Slurm release or gompid's place changes.
+$(PLUGIN_BUILD)/flags: FORCE
+	@test -f '$(SLURM_PREFIX)/include/slurm/spank.h' || \
+		{ echo "no Slurm headers under $(SLURM_PREFIX): install libslurm-dev or slurm-devel, or set SLURM_PREFIX" >&2; exit 1; }
+	@mkdir -p $(@D)
+	@{ echo "$(PLUGIN_CC) $(BINDIR)"; cat '$(SLURM_PREFIX)/include/slurm/slurm_version.h'; } >$@.new
+	@if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
+
+$(PLUGIN_BUILD)/mpi_gompi.so: $(wildcard slurmplugin/shim/*.[ch]) $(PLUGIN_BUILD)/flags
+	$(PLUGIN_CC) -fvisibility=hidden -DGOMPID_PATH='"$(BINDIR)/gompid"' -Wl,-soname,$(@F) -o $@ $(filter %.c,$^)
+
+$(PLUGIN_BUILD)/spank_gompi.so: spank/spank.c $(PLUGIN_BUILD)/flags
+	$(PLUGIN_CC) -o $@ $< -ldl
+
 install: install-commands install-plugins ## install the commands in PREFIX/bin and the plugins in SLURM_PLUGIN_DIR
 
+# mpiexec stays out of BINDIR, where it would hide another MPI's.
 install-commands: commands ## install only the commands, which need no Slurm
-	install -d -m 755 '$(DESTDIR)$(BINDIR)'
-	$(if $(COMMANDS),install -m 755 $(addprefix $(BUILD)/bin/,$(COMMANDS)) '$(DESTDIR)$(BINDIR)')
+	install -d -m 755 '$(DESTDIR)$(BINDIR)' '$(DESTDIR)$(LIBEXECDIR)/gompi/bin'
+	install -m 755 $(addprefix $(BUILD)/bin/,$(COMMANDS)) '$(DESTDIR)$(BINDIR)'
+	ln -sfr '$(DESTDIR)$(BINDIR)/gompi' '$(DESTDIR)$(LIBEXECDIR)/gompi/bin/mpiexec'
 
 install-plugins: plugins
-	@test -n '$(SLURM_PLUGIN_DIR)' || { echo 'no Slurm plugin directory under $(SLURM_PREFIX); set SLURM_PLUGIN_DIR' >&2; exit 1; }
+	@test -n '$(SLURM_PLUGIN_DIR)' || { echo 'no Slurm plugin directory under $(SLURM_PREFIX): set SLURM_PLUGIN_DIR' >&2; exit 1; }
 	install -d -m 755 '$(DESTDIR)$(SLURM_PLUGIN_DIR)'
-	$(if $(strip $(PLUGINS)),install -m 755 $(PLUGINS) '$(DESTDIR)$(SLURM_PLUGIN_DIR)')
+	install -m 755 $(PLUGINS) '$(DESTDIR)$(SLURM_PLUGIN_DIR)'
 
 clean: ## remove build/
 	rm -rf build
 
-help: ## list the targets
+help: ## list the targets and variables
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@echo 'Variables: PREFIX=$(PREFIX) SLURM_PREFIX=$(SLURM_PREFIX) SLURM_PLUGIN_DIR=$(SLURM_PLUGIN_DIR) DESTDIR=$(DESTDIR)'
 
--include bench/bench.mk rpmspec/packages.mk
+-include ci/test.mk bench/bench.mk rpmspec/packages.mk

@@ -1,0 +1,81 @@
+/*
+ * mpi_gompi.so: the part of gompi that lives inside Slurm's processes.
+ *
+ * In srun it opens a port and starts the step's head (srun.c). In slurmstepd, as root, it
+ * relays gompid's log (stepd.c) and sees it out (hold.c, sweep.c). In each task, as the user
+ * and before exec, it asks gompid for the rank's environment (task.c).
+ *
+ * It speaks no PMI and makes no decision about a job. Root code never reads the job's
+ * environment. docs/slurm-protocol.md specifies the conversation with gompid.
+ */
+#pragma once
+
+#include <pthread.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/types.h>
+
+#include "slurm_abi.h"
+
+#define EXPORT __attribute__((visibility("default")))
+
+#define CONVERSATION "1"
+#define STEP_VARIABLE "GOMPI_INTERNAL_STEP"
+#define MAX_MESSAGE 4200 /* a verb and a path */
+
+/* gompid.c */
+struct gompid {
+	const char *mode;
+	int out, err; /* its standard output and error, or -1 for none */
+	int channel; /* or -1 */
+	int listener; /* or -1 */
+	bool sibling; /* make it a child of our parent */
+	void (*prepare)(void); /* runs in the child, so it must be async-signal-safe */
+};
+/* A brief is the NUL-terminated strings that gompid reads as it starts. */
+struct brief {
+	FILE *stream;
+	char *text;
+	size_t size;
+};
+bool brief_open(struct brief *brief);
+void brief_add(struct brief *brief, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void brief_add_environment(struct brief *brief, char **env);
+/* Returns gompid's pid, or -1 with errno set. It frees the brief. */
+pid_t start_gompid(const struct gompid *how, struct brief *brief);
+
+/* os.c */
+int start_thread(pthread_t *thread, void *(*run)(void *));
+/* Waits for events, or a hang-up, on fd. Time spent stopped hardly counts. */
+bool await_fd(int fd, short events, int milliseconds);
+void close_fd(int *fd);
+/* Receives one message as a string and returns its length: 0 at the end, -1 on error. */
+ssize_t receive_message(int fd, char message[MAX_MESSAGE]);
+/* Returns what follows "verb " in message, or NULL if it has another verb. */
+char *argument_of(char *message, const char *verb);
+
+/* listen.c */
+int listen_for_nodes(uint16_t *port);
+
+/* stepd.c */
+struct stepd {
+	int channel; /* slurmstepd's and the tasks' end */
+	int server_end; /* gompid's end */
+	int error; /* why prefork failed, for the tasks to report */
+};
+extern struct stepd stepd;
+void stepd_finish(void);
+
+/* hold.c */
+int hold_prepare(void);
+void hold_tasks_forked(void);
+void hold_enter_task(void);
+void hold_finish(void);
+
+/* sweep.c */
+void sweep_set_owner(const struct ucred *owner);
+void sweep_add(const char *path);
+void sweep_forget(void);
+void sweep(void);

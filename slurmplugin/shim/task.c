@@ -1,0 +1,132 @@
+/*
+ * The hook in each task, which runs as the job's user just before exec. The node's first task
+ * starts gompid. Every task hands it a socket, reads from that the changes to its environment,
+ * and keeps it as PMI_FD.
+ */
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "shim.h"
+
+enum { ANSWER_MS = 120000, MAX_ANSWER = 1 << 20 };
+
+/* gompid serves all of the node's ranks, so it must not share the first one's binding. */
+static void unbind(void)
+{
+	cpu_set_t cpus[8];
+
+	if (sched_getaffinity(getppid(), sizeof(cpus), cpus) == 0)
+		sched_setaffinity(0, sizeof(cpus), cpus);
+}
+
+static int start_server(const struct task_info *task, char **env)
+{
+	/* A child of slurmstepd, so that the task has no child that it does not know of. */
+	struct gompid how = { "slurm-server", STDOUT_FILENO, STDERR_FILENO, stepd.server_end, -1, true, unbind };
+	struct brief brief;
+
+	if (send(stepd.server_end, "start", 5, MSG_NOSIGNAL) < 0 || !brief_open(&brief))
+		return errno;
+	brief_add(&brief, "node=%u", task->node);
+	brief_add(&brief, "tasks=%u", task->tasks);
+	brief_add(&brief, "local-tasks=%u", task->local_tasks);
+	brief_add(&brief, "log-level=%d", slurm_get_log_level());
+	brief_add_environment(&brief, env);
+	return start_gompid(&how, &brief) < 0 ? errno : 0;
+}
+
+/* Returns the task's end of a new socket pair, or -1. */
+static int announce(uint32_t rank)
+{
+	union {
+		struct cmsghdr header;
+		char bytes[CMSG_SPACE(sizeof(int))];
+	} control = { .header = { .cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS } };
+	char text[40];
+	struct iovec data = { text, snprintf(text, sizeof(text), "task %u %d", rank, getpid()) };
+	struct msghdr message = { .msg_iov = &data, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof(control) };
+	int ends[2];
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+		return -1;
+	memcpy(CMSG_DATA(&control.header), &ends[1], sizeof(int));
+	if (sendmsg(stepd.channel, &message, MSG_NOSIGNAL) < 0)
+		close_fd(&ends[0]);
+	close_fd(&ends[1]);
+	return ends[0];
+}
+
+static bool receive_all(int fd, void *buffer, size_t size)
+{
+	errno = ETIMEDOUT;
+	if (!await_fd(fd, POLLIN, ANSWER_MS))
+		return false;
+	errno = ECONNRESET;
+	return recv(fd, buffer, size, MSG_WAITALL) == (ssize_t)size;
+}
+
+/* The answer is a length, then strings: NAME=VALUE sets a variable and NAME unsets one. */
+static int apply_answer(int fd, char ***env)
+{
+	uint32_t size;
+
+	if (!receive_all(fd, &size, sizeof(size)))
+		return errno;
+	char *answer = size <= MAX_ANSWER ? calloc(1, size + 1) : NULL;
+	if (!answer)
+		return ENOMEM;
+	int error = receive_all(fd, answer, size) ? 0 : errno;
+	for (char *name = answer, *next; !error && name < answer + size; name = next) {
+		next = name + strlen(name) + 1;
+		char *equals = strchr(name, '=');
+		if (equals) {
+			*equals = '\0';
+			slurm_env_array_overwrite(env, name, equals + 1);
+		} else {
+			slurm_unsetenvp(*env, name);
+		}
+	}
+	free(answer);
+	return error;
+}
+
+static int join_server(const struct task_info *task, char ***env)
+{
+	int error = task->local_rank == 0 ? start_server(task, *env) : 0;
+	char number[16];
+
+	close_fd(&stepd.server_end); /* so that gompid's death ends the wait below */
+	if (error)
+		return error;
+	int fd = announce(task->rank);
+	if (fd < 0)
+		return errno;
+	if ((error = apply_answer(fd, env)))
+		return error;
+	fcntl(fd, F_SETFD, 0);
+	snprintf(number, sizeof(number), "%d", fd);
+	slurm_env_array_overwrite(env, "PMI_FD", number);
+	hold_enter_task();
+	return 0;
+}
+
+EXPORT int mpi_p_slurmstepd_task(const struct task_info *task, char ***env)
+{
+	int error = stepd.error ? stepd.error : join_server(task, env);
+
+	if (!error)
+		return SLURM_SUCCESS;
+	if (task->local_rank == 0) {
+		char host[256] = "";
+		gethostname(host, sizeof(host) - 1);
+		slurm_spank_log("gompi: cannot start " GOMPID_PATH " on %s: %s; check the installation there with gompi doctor", host,
+				error == ECONNRESET || error == EPIPE ? "it exited at once" : strerror(error));
+	}
+	errno = error;
+	return SLURM_ERROR;
+}
