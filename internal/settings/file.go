@@ -38,7 +38,10 @@ func parseFile(name, text string) (values []Value, err error) {
 			continue
 		}
 		source := fmt.Sprintf("%s:%d", name, i+1)
-		key, value, found := strings.Cut(strings.TrimPrefix(line, "export "), "=")
+		key, value, found := strings.Cut(line, "=")
+		if words := strings.Fields(key); len(words) == 2 && strings.EqualFold(words[0], "export") {
+			key = words[1]
+		}
 		if found {
 			values = append(values, Value{strings.TrimSpace(key), bareValue(value), source})
 		} else if err == nil {
