@@ -1,0 +1,207 @@
+package engine
+
+import "github.com/gompi-hpc/gompi/mpilib/internal/transport"
+
+// queues holds the two sides of one lane that have yet to meet, oldest first.
+type queues struct {
+	posted     requestList
+	probes     requestList
+	unexpected frameQueue
+}
+
+func matches(rank, tag int, h *transport.Header) bool {
+	return (rank == int(h.Source) || rank == AnySource) && (tag == int(h.Tag) || tag == AnyTag)
+}
+
+// search returns the oldest arrival that matches, and the one before it.
+func (q *queues) search(rank, tag int) (f, prev *frame) {
+	for f = q.unexpected.head; f != nil && !matches(rank, tag, &f.header); f = f.next {
+		prev = f
+	}
+	return f, prev
+}
+
+// PostRecv starts a receive into d.
+func (c *Comm) PostRecv(lane Lane, d Data, from, tag int) *Request {
+	r := c.newRequest(lane, from, tag)
+	r.state, r.data = posted, d
+	c.post(r)
+	return r
+}
+
+// PostClaim starts a matched probe, which takes a message out of matching
+// without receiving it. If it ends without error, Receive must follow.
+func (c *Comm) PostClaim(lane Lane, from, tag int) *Request {
+	r := c.newRequest(lane, from, tag)
+	r.state, r.claims = posted, true
+	c.post(r)
+	return r
+}
+
+// PostProbe starts a request that is done once a matching message is waiting.
+func (c *Comm) PostProbe(lane Lane, from, tag int) *Request {
+	r := c.newRequest(lane, from, tag)
+	r.state = probing
+	c.post(r)
+	return r
+}
+
+func (c *Comm) post(r *Request) {
+	if err := c.laneErr(r.lane); err != nil {
+		r.Complete(err)
+		return
+	}
+	if r.rank == NoRank {
+		r.Status = Status{Source: NoRank, Tag: AnyTag}
+		r.Complete(nil)
+		return
+	}
+	q := &c.lanes[r.lane]
+	f, prev := q.search(r.rank, r.tag)
+	switch {
+	case f == nil:
+		c.enlist(q, r)
+	case r.state == probing:
+		r.Status = statusOf(&f.header, f.payload)
+		r.Complete(nil)
+	case r.claims:
+		r.claim(q.unexpected.removeAfter(prev))
+	default:
+		c.e.consume(r, q.unexpected.removeAfter(prev))
+	}
+}
+
+// enlist leaves r to wait for a message, unless it is known that none will come.
+func (c *Comm) enlist(q *queues, r *Request) {
+	if r.rank != AnySource {
+		r.peer = c.e.peer(c.Peer(r.rank))
+		if r.peer.err != nil {
+			r.Complete(r.peer.err)
+			return
+		}
+	} else if r.lane == User && len(c.unreported) > 0 {
+		r.Complete(c.unreported[0])
+		c.unreported = c.unreported[1:]
+		return
+	}
+	if r.state == probing {
+		q.probes.push(r)
+	} else {
+		q.posted.push(r)
+	}
+}
+
+func (r *Request) claim(f *frame) {
+	r.Status, r.frame = statusOf(&f.header, f.payload), f
+	r.Complete(nil)
+	r.state = claimed
+}
+
+// Receive turns a matched probe that is done into the receive of its message.
+func (r *Request) Receive(d Data) {
+	if r.state != claimed {
+		return // it probed NoRank
+	}
+	f := r.frame
+	r.state, r.claims, r.frame, r.data = posted, false, nil, d
+	if err := r.comm.laneErr(r.lane); err != nil {
+		r.comm.e.drop(f)
+		r.Complete(err)
+		return
+	}
+	r.comm.e.consume(r, f)
+}
+
+// Unexpected yields the messages of a lane that no receive has matched.
+func (c *Comm) Unexpected(lane Lane, yield func(Status) bool) {
+	for f := c.lanes[lane].unexpected.head; f != nil && yield(statusOf(&f.header, f.payload)); {
+		f = f.next
+	}
+}
+
+// arrive matches an Eager or Offer frame.
+func (e *Engine) arrive(p *peer, h *transport.Header, payload []byte) {
+	c, lane := e.comm(h.Context), Lane(h.Lane)
+	if c.err != nil && lane != Recovery {
+		e.repay(p, h)
+		return
+	}
+	q := &c.lanes[lane]
+	r := q.posted.head
+	for r != nil && !matches(r.rank, r.tag, h) {
+		r = r.next
+	}
+	if r != nil && !r.claims {
+		e.meet(r, p, h, payload)
+		return
+	}
+	f := e.frames.get(h, payload)
+	f.peer = p
+	if r != nil {
+		r.claim(f)
+		return
+	}
+	q.unexpected.push(f)
+	for probe := q.probes.head; probe != nil; {
+		next := probe.next
+		if matches(probe.rank, probe.tag, h) {
+			probe.Status = statusOf(h, payload)
+			probe.Complete(nil)
+		}
+		probe = next
+	}
+}
+
+func (e *Engine) consume(r *Request, f *frame) {
+	e.meet(r, f.peer, &f.header, f.payload)
+	e.frames.put(f)
+}
+
+// meet gives a message to its receive. One of the wrong type is consumed
+// without touching the buffer, and one that is too long fills it.
+func (e *Engine) meet(r *Request, p *peer, h *transport.Header, payload []byte) {
+	r.Status = statusOf(h, payload)
+	r.Stored = r.Status.Bytes
+	sent, wanted := r.Status.Type, r.data.Type
+	if sent != wanted && r.Stored > 0 && sent.Code != 0 && wanted.Code != 0 {
+		r.Err, r.Stored = wrongType(r.Status, wanted), 0
+	} else if room := r.data.Size(); r.Stored > room {
+		r.Err, r.Stored = truncated(r.Status, room, wanted), room
+	}
+	if h.Kind == transport.Offer {
+		e.accept(r, p, decodeOffer(payload))
+		return
+	}
+	r.data.Unpack(payload[:r.Stored], 0)
+	r.Complete(nil)
+	e.repay(p, h)
+}
+
+func (e *Engine) drop(f *frame) {
+	e.repay(f.peer, &f.header)
+	e.frames.put(f)
+}
+
+func (e *Engine) dropUnexpected(q *queues) {
+	for q.unexpected.head != nil {
+		e.drop(q.unexpected.pop())
+	}
+}
+
+// repay returns the credit of a consumed eager message, a good part of a window at a time.
+func (e *Engine) repay(p *peer, h *transport.Header) {
+	if h.Kind != transport.Eager {
+		return
+	}
+	p.owed += cost(int(h.Length))
+	if p.self {
+		p.unconsumed -= p.owed
+		p.owed = 0
+	} else if p.owed >= e.window/8 {
+		owed := p.owed
+		p.owed = 0
+		e.control(p, transport.Header{Kind: transport.Credit, Stamp: uint64(owed)}, nil)
+	}
+}
+
+func cost(length int) int { return length + frameOverhead }

@@ -1,0 +1,249 @@
+package engine
+
+import (
+	"unsafe"
+
+	"github.com/gompi-hpc/gompi/mpilib/internal/transport"
+)
+
+// Mode varies a send.
+type Mode uint8
+
+// The modes of a send, which can be combined.
+const (
+	Sync Mode = 1 << iota // complete only once it is matched
+	More                  // the caller does not wait yet, so a transport may coalesce
+)
+
+// TrySend sends a short message at once, or does nothing and returns false.
+func (c *Comm) TrySend(lane Lane, d *Data, to, tag int, stamp uint64) bool {
+	e := c.e
+	if to == NoRank || c.laneErr(lane) != nil || lane == User && e.config.Synchronous {
+		return false
+	}
+	p, size := e.peer(c.Peer(to)), d.Size()
+	if !p.atomicSend || p.err != nil || p.queue.head != nil || !e.fitsEager(p, size) {
+		return false
+	}
+	c.fillHeader(transport.Eager, lane, d, tag, stamp, size)
+	if p.link.Send(p.index, &e.header, e.view(d, 0, size), false) != transport.Taken {
+		return false
+	}
+	p.unconsumed += cost(size)
+	e.progress++
+	return true
+}
+
+func (e *Engine) fitsEager(p *peer, size int) bool {
+	return size <= p.limits.Eager && p.unconsumed+cost(size) <= e.window
+}
+
+func (c *Comm) fillHeader(kind transport.Kind, lane Lane, d *Data, tag int, stamp uint64, length int) {
+	h := &c.e.header
+	h.Context, h.Stamp, h.Source, h.Tag = c.id, stamp, int32(c.rank), int32(tag)
+	h.Type, h.Width, h.Length, h.Kind, h.Lane = d.Type.Code, d.Type.Size, uint32(length), kind, uint8(lane)
+}
+
+// PostSend starts a send of d.
+func (c *Comm) PostSend(lane Lane, d Data, to, tag int, stamp uint64, mode Mode) *Request {
+	e := c.e
+	r := c.newRequest(lane, to, tag)
+	r.state, r.sending = queued, true
+	if to == NoRank {
+		r.Complete(c.laneErr(lane))
+		return r
+	}
+	p, size := e.peer(c.Peer(to)), d.Size()
+	if size <= p.limits.Eager && !e.fitsEager(p, size) {
+		e.poll() // credit may be waiting
+	}
+	err := c.laneErr(lane)
+	if err == nil && p.err != nil && (lane != Recovery || p.gone) {
+		err = p.err
+	}
+	if err != nil {
+		r.Complete(err)
+		return r
+	}
+	r.peer, r.data = p, d
+	if mode&Sync != 0 || !e.fitsEager(p, size) || lane == User && e.config.Synchronous {
+		e.sendOffer(r, stamp, mode)
+		return r
+	}
+	p.unconsumed += cost(size)
+	c.fillHeader(transport.Eager, lane, &r.data, tag, stamp, size)
+	e.transmit(p, e.view(&r.data, 0, size), r, mode&More != 0)
+	return r
+}
+
+func (e *Engine) sendOffer(r *Request, stamp uint64, mode Mode) {
+	o := offer{size: uint64(r.data.Size()), request: r.id}
+	if r.data.Layout == nil && r.peer.pulls {
+		// Both live on the heap, which the collector does not move.
+		o.address = uint64(uintptr(unsafe.Pointer(unsafe.SliceData(r.data.Bytes))))
+		o.guard = uint64(uintptr(unsafe.Pointer(&r.guard)))
+		r.guard.Store(r.id)
+	}
+	o.encode(&e.small)
+	r.comm.fillHeader(transport.Offer, r.lane, &r.data, r.tag, stamp, offerSize)
+	e.transmit(r.peer, e.small[:], r, mode&More != 0)
+}
+
+// control sends a frame that belongs to no request, from a copy if it has to wait.
+func (e *Engine) control(p *peer, h transport.Header, payload []byte) {
+	if p.gone || e.stopped {
+		return
+	}
+	h.Length = uint32(len(payload))
+	e.header = h
+	e.transmit(p, payload, nil, false)
+}
+
+// transmit sends e.header with its payload, or queues it behind what is waiting.
+// r is the send that it starts, if any.
+func (e *Engine) transmit(p *peer, payload []byte, r *Request, more bool) {
+	h := &e.header
+	if p.self {
+		own := *h
+		e.sent(r, own.Kind, 0)
+		e.dispatch(p, &own, payload)
+		return
+	}
+	result := transport.Refused
+	if p.link != nil && p.queue.head == nil && !e.polling {
+		result = p.link.Send(p.index, h, payload, more)
+	}
+	if result == transport.Taken {
+		e.sent(r, h.Kind, 0)
+		if more && !p.atomicSend {
+			e.rouse() // someone has to flush what the transport held back
+		}
+		return
+	}
+	if r != nil && h.Kind == transport.Eager {
+		payload = nil // it stays in the request's buffer
+	}
+	f := e.frames.get(h, payload)
+	f.source, f.begun = r, result == transport.Partial
+	if r != nil {
+		r.frame = f
+	}
+	p.queue.push(f)
+	e.schedule(p)
+}
+
+// sent advances a send whose frame has been taken.
+func (e *Engine) sent(r *Request, kind transport.Kind, length int) {
+	if r == nil {
+		return
+	}
+	r.frame = nil
+	switch kind {
+	case transport.Offer:
+		r.state = offered
+	case transport.Data:
+		e.progress++
+		if r.moved += length; r.moved == r.want {
+			r.Complete(nil)
+		}
+	default:
+		r.Complete(nil)
+	}
+}
+
+// schedule sees to it that what p has waiting gets sent.
+func (e *Engine) schedule(p *peer) {
+	switch {
+	case p.link == nil:
+		e.dial(p)
+	case !p.backlogged:
+		p.backlogged = true
+		e.backlog = append(e.backlog, p)
+		e.rouse()
+	}
+}
+
+// flush sends what the links will take of the backlog.
+func (e *Engine) flush() (moved bool) {
+	left := e.backlog[:0]
+	for _, p := range e.backlog {
+		if e.pump(p) {
+			moved = true
+		}
+		if p.backlogged = p.queue.head != nil || p.streams.head != nil; p.backlogged {
+			left = append(left, p)
+		}
+	}
+	e.backlog = left
+	return moved
+}
+
+// chunksPerRound keeps a long send from starving the opposite direction.
+const chunksPerRound = 4
+
+func (e *Engine) pump(p *peer) (moved bool) {
+	for chunks := 0; ; {
+		if p.queue.head == nil {
+			if p.streams.head == nil || chunks == chunksPerRound {
+				return moved
+			}
+			p.queue.push(e.nextChunk(p.streams.head))
+			chunks++
+		}
+		f := p.queue.head
+		if f.header.Kind != withdrawn {
+			result := p.link.Send(p.index, &f.header, e.payloadOf(f), f.next != nil && f.next.header.Kind != withdrawn)
+			if result != transport.Taken {
+				f.begun = f.begun || result == transport.Partial
+				return moved
+			}
+		}
+		e.sent(f.source, f.header.Kind, int(f.header.Length))
+		e.frames.put(p.queue.pop())
+		moved = true
+	}
+}
+
+func (e *Engine) nextChunk(r *Request) *frame {
+	n := min(r.want-r.moved, r.peer.limits.Chunk)
+	if r.data.Layout != nil {
+		n = min(n, packedChunk)
+	}
+	h := transport.Header{Kind: transport.Data, Context: r.remote.request, Stamp: uint64(r.moved), Length: uint32(n)}
+	r.frame = e.frames.get(&h, nil)
+	r.frame.source = r
+	return r.frame
+}
+
+func (f *frame) offers() bool { return f.header.Kind == transport.Offer }
+
+func (e *Engine) payloadOf(f *frame) []byte {
+	switch {
+	case f.source == nil || f.offers():
+		return f.payload
+	case f.header.Kind == transport.Data:
+		return e.view(&f.source.data, int(f.header.Stamp), int(f.header.Length))
+	}
+	return e.view(&f.source.data, 0, int(f.header.Length))
+}
+
+// withdrawn marks a queued frame that is no longer to be sent.
+const withdrawn transport.Kind = 0
+
+// detach frees a send's buffer from its queued frame.
+func (r *Request) detach() {
+	f := r.frame
+	if f == nil || !r.sending {
+		return
+	}
+	switch {
+	case !f.begun:
+		if f.header.Kind == transport.Eager {
+			r.peer.unconsumed -= cost(int(f.header.Length))
+		}
+		f.header.Kind = withdrawn
+	case !f.offers():
+		f.payload = append(f.payload, r.comm.e.payloadOf(f)...)
+	}
+	f.source, r.frame = nil, nil
+}

@@ -1,0 +1,281 @@
+package engine
+
+import (
+	"context"
+	"runtime"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Condition is something to wait for other than a request. Ready is called with
+// the lock held, on any goroutine. With parking set, the waiter may be about to
+// sleep, and whoever makes the condition true must then Nudge this rank.
+type Condition interface {
+	Ready(parking bool) bool
+}
+
+// wait is what one goroutine waits for: a request, any completion, or a condition.
+type wait struct {
+	op          string
+	request     *Request
+	id          uint64 // of request, which another goroutine may release
+	forAny      bool   // request only describes the wait
+	completions uint64
+	condition   Condition
+	comm        *Comm
+	rank        int
+}
+
+// waiter is a parked wait.
+type waiter struct {
+	wait
+	wake     chan struct{}
+	woken    bool
+	since    time.Time
+	callers  [24]uintptr
+	depth    int
+	hopeless int // watches in a row that found nobody left to send
+}
+
+type waitState struct {
+	driving        bool // a goroutine of the program's is spinning
+	crowded        bool // yielding has lately let another thread run
+	wokeSomeone    bool
+	quickYields    int
+	patience       time.Duration // grows while waits are short
+	visits         uint64        // of the program to the engine, to poll
+	completions    uint64
+	parked         []*waiter
+	parkedOnMemory int
+	idle           []*waiter
+}
+
+// Wait returns nil once r is done, or the error of ctx, leaving r live. Like
+// every wait it releases the lock meanwhile.
+func (e *Engine) Wait(ctx context.Context, op string, r *Request) error {
+	if r.Done() {
+		return nil
+	}
+	return e.await(ctx, &wait{op: op, request: r, id: r.id})
+}
+
+// WaitAny returns nil once any request of the engine has completed. A stall
+// report shows it as a wait for example.
+func (e *Engine) WaitAny(ctx context.Context, op string, example *Request) error {
+	return e.await(ctx, &wait{op: op, request: example, id: example.id, forAny: true, completions: e.waiting.completions})
+}
+
+// Await returns nil once cond is ready. It returns an error if first ctx ends,
+// c is revoked, a member dies, or the given rank, unless a wildcard, finishes.
+func (c *Comm) Await(ctx context.Context, op string, rank int, cond Condition) error {
+	w := wait{op: op, condition: cond, comm: c, rank: rank}
+	if err := c.e.await(ctx, &w); err != nil {
+		return err
+	}
+	c.e.progress++
+	if err := w.obstacle(); err != nil && !cond.Ready(false) {
+		return err
+	}
+	return nil
+}
+
+// Await is Comm.Await for a condition that outlives revocation and failures, as
+// an agreement does.
+func (e *Engine) Await(ctx context.Context, op string, cond Condition) error {
+	if err := e.await(ctx, &wait{op: op, condition: cond, rank: NoRank}); err != nil {
+		return err
+	}
+	if e.stopped && !cond.Ready(false) {
+		return errSessionClosed
+	}
+	return nil
+}
+
+func (w *wait) obstacle() error {
+	if w.comm == nil {
+		return nil
+	}
+	if err := w.comm.laneErr(Collective); err != nil || w.rank < 0 {
+		return err
+	}
+	return w.comm.e.PeerErr(w.comm.Peer(w.rank))
+}
+
+func (e *Engine) over(w *wait, parking bool) bool {
+	switch {
+	case w.condition != nil:
+		return w.condition.Ready(parking) || w.obstacle() != nil || e.stopped
+	case w.forAny:
+		return e.waiting.completions != w.completions
+	}
+	return w.request.Done() || w.request.id != w.id
+}
+
+// await spins, if no other goroutine is doing so, and then parks.
+func (e *Engine) await(ctx context.Context, w *wait) error {
+	s := &e.waiting
+	for !e.over(w, false) {
+		s.visits++
+		if !s.driving {
+			s.driving = true
+			over := e.spin(ctx, w)
+			s.driving = false
+			if len(s.parked) > 0 || !over {
+				e.background.kick()
+			}
+			if over {
+				s.patience = min(s.patience+patienceStep, mostPatience)
+				return nil
+			}
+		}
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		e.park(ctx, w)
+	}
+	return nil
+}
+
+const (
+	roundsPerPause = 128 // a microsecond or two over shared memory
+
+	// A waiter parks after this long without progress. It starts low because a
+	// spinning rank on one CPU keeps the goroutines that make links from running.
+	leastPatience = 50 * time.Microsecond
+	patienceStep  = 20 * time.Microsecond
+	mostPatience  = 4 * time.Millisecond
+
+	firstGosched = 100 * time.Microsecond
+	pullAfter    = 30 * time.Microsecond
+	// A yield that takes longer than this has let another thread run.
+	slowYield = 2 * time.Microsecond
+)
+
+// spin polls until w is over, and returns false if it runs out of patience.
+func (e *Engine) spin(ctx context.Context, w *wait) bool {
+	s := &e.waiting
+	var idleSince, nextGosched time.Duration
+	for {
+		rounds := roundsPerPause
+		if s.crowded || e.config.SharedProcess {
+			rounds = 1
+		}
+		for range rounds {
+			moved := e.advance()
+			if e.over(w, false) {
+				return true
+			}
+			if moved {
+				idleSince = 0
+				if e.contenders.Load() > 0 || s.wokeSomeone {
+					break
+				}
+			}
+		}
+		now := time.Since(e.born)
+		if idleSince == 0 {
+			idleSince, nextGosched = now, firstGosched
+			if !s.crowded && !e.config.SharedProcess && e.contenders.Load() == 0 && !s.wokeSomeone && ctx.Err() == nil {
+				continue
+			}
+		}
+		idle := now - idleSince
+		switch {
+		case idle > pullAfter && e.pullStalled():
+			idleSince = 0
+			continue
+		case idle > leastPatience+s.patience || e.dialling > 0 || ctx.Err() != nil:
+			return false
+		case idle > nextGosched:
+			nextGosched *= 2
+			s.wokeSomeone = true
+		}
+		e.yield(now)
+	}
+}
+
+// yield steps aside: for goroutines if there is a sign of any, else for threads.
+// Gosched is not the default because it wakes an idle thread each time. How long
+// the kernel takes to come back tells whether ranks outnumber CPUs, which no
+// count made on one node could: other steps and containers share them too.
+func (e *Engine) yield(now time.Duration) {
+	s := &e.waiting
+	if e.unsettled {
+		e.settle()
+	}
+	toGoroutines := s.wokeSomeone || e.config.SharedProcess || e.contenders.Load() > 0
+	s.wokeSomeone = false
+	e.mu.Unlock()
+	if toGoroutines {
+		runtime.Gosched()
+		e.Lock()
+		return
+	}
+	_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0) // cannot fail
+	slow := time.Since(e.born)-now > slowYield
+	e.Lock()
+	const quickYieldsToTrust = 16
+	if s.quickYields++; slow {
+		s.quickYields = 0
+	}
+	s.crowded = slow || s.crowded && s.quickYields < quickYieldsToTrust
+}
+
+// Crowded reports whether this rank has lately had to share its CPU. Ranks may disagree.
+func (e *Engine) Crowded() bool { return e.waiting.crowded }
+
+// park sleeps until whoever makes progress finds w over, or ctx ends.
+func (e *Engine) park(ctx context.Context, w *wait) {
+	s := &e.waiting
+	var p *waiter
+	if n := len(s.idle); n > 0 {
+		p, s.idle = s.idle[n-1], s.idle[:n-1]
+	} else {
+		p = &waiter{wake: make(chan struct{}, 1)}
+	}
+	p.wait, p.woken, p.hopeless, p.since = *w, false, 0, time.Now()
+	p.depth = runtime.Callers(3, p.callers[:])
+	s.parked = append(s.parked, p)
+	if w.condition != nil {
+		s.parkedOnMemory++
+	}
+	e.Unlock()
+	select {
+	case <-p.wake:
+	case <-ctx.Done():
+	}
+	e.Lock()
+	if !p.woken {
+		e.unpark(func(other *waiter) bool { return other == p })
+	}
+	select {
+	case <-p.wake:
+	default:
+	}
+	p.wait = wait{}
+	s.idle = append(s.idle, p)
+	s.visits++
+}
+
+func (e *Engine) wakeReady() {
+	e.unpark(func(p *waiter) bool { return e.over(&p.wait, true) })
+}
+
+func (e *Engine) unpark(chosen func(*waiter) bool) {
+	s := &e.waiting
+	left := s.parked[:0]
+	for _, p := range s.parked {
+		if !chosen(p) {
+			left = append(left, p)
+			continue
+		}
+		if p.condition != nil {
+			s.parkedOnMemory--
+		}
+		p.woken, s.wokeSomeone = true, true
+		s.visits++
+		p.wake <- struct{}{}
+	}
+	s.parked = left
+}

@@ -1,0 +1,116 @@
+package shm
+
+import (
+	"errors"
+	"slices"
+
+	"golang.org/x/sys/unix"
+)
+
+// Sleeping is safe because each side stores and then loads, sequentially
+// consistently: the sleeper sets its word and looks for frames, while a sender
+// marks its frame and looks at the word. At least one sees the other's store.
+
+// Arm implements transport.Transport.
+func (t *Transport) Arm() bool {
+	// A byte can come after the sleep that it was meant to end.
+	var spent [64]byte
+	_, _ = unix.Read(t.doorbell[0], spent[:]) // empty is the usual case
+
+	t.refusing = slices.DeleteFunc(t.refusing, func(l *link) bool {
+		l.refused = l.refused && !l.dead
+		return !l.refused
+	})
+	state := uint32(asleep)
+	if len(t.refusing) > 0 {
+		state = starved
+	}
+	t.own.sleep.Store(state)
+	safe := t.inbox.peek() == nil && len(t.dying) == 0
+	for i := range t.fast {
+		safe = safe && t.fast[i].peek() == nil
+	}
+	for _, l := range t.refusing {
+		l.box.roomWanted.Store(1)
+		if !l.private {
+			l.out.position = l.box.inboxPosition.Load()
+		}
+		if l.out.hasRoom(l.needed) {
+			safe = false
+		}
+		l.refused = false // until the engine tries again, if it still wants to
+	}
+	t.refusing = t.refusing[:0]
+	return safe
+}
+
+// Disarm implements transport.Transport.
+func (t *Transport) Disarm() { t.own.sleep.Store(awake) }
+
+var chime = []byte{0}
+
+func (l *link) wake() {
+	if l.box.sleep.Swap(awake) != awake {
+		_, _ = unix.Write(l.doorbell, chime) // full means rung already, and FindDead deals with the dead
+	}
+}
+
+// Nudge wakes an attached peer if it sleeps.
+func (t *Transport) Nudge(peer int) {
+	if l := t.links[peer]; l.box.sleep.Load() != awake {
+		l.wake()
+	}
+}
+
+func (t *Transport) wakeStarved() {
+	t.own.roomWanted.Store(0)
+	for _, l := range t.linked {
+		if l.box.sleep.Load() == starved {
+			l.wake()
+		}
+	}
+}
+
+// FindDead looks for peers that have ended, and has the next Poll report them.
+// Only its owner holds a doorbell's reading end, so the pipe tells, whatever
+// namespaces lie between the two.
+func (t *Transport) FindDead() {
+	t.probes = t.probes[:0]
+	for _, l := range t.linked {
+		t.probes = append(t.probes, unix.PollFd{Fd: int32(l.doorbell)})
+	}
+	if n, err := unix.Poll(t.probes, 0); err != nil || n == 0 {
+		return
+	}
+	for i, l := range t.linked {
+		if t.probes[i].Revents&unix.POLLERR != 0 && !l.dead {
+			l.dead = true
+			t.dying = append(t.dying, l)
+		}
+	}
+}
+
+var errEnded = errors.New("its process has ended")
+
+func (t *Transport) reportDead() {
+	for _, l := range t.dying {
+		for end := t.own.inboxPosition.Load(); t.inbox.position < end && t.read(&t.inbox, anySender); {
+			continue
+		}
+		if t.own.inboxWriter.Load() == uint32(l.rank)+1 {
+			// It died while writing. Whatever it completed is read, the rest overwritten.
+			for t.read(&t.inbox, anySender) {
+				continue
+			}
+			t.own.inboxPosition.Store(t.inbox.position)
+			t.own.inboxWriter.Store(0)
+		}
+		for i := range t.fast {
+			for f := &t.fast[i]; f.rank == l.rank && t.read(&f.ring, f.rank); {
+				continue
+			}
+		}
+		t.host.Lost(l.rank, errEnded)
+	}
+	t.dying = t.dying[:0]
+}

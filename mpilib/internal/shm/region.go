@@ -1,0 +1,77 @@
+package shm
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// lineSize is the largest cache line, or pair of prefetched lines, of the machines we run on.
+const lineSize = 128
+
+// region is memory that other ranks can see: a mapped memfd, or within a
+// Cluster a piece of the heap.
+type region struct {
+	bytes  []byte
+	fd     int // -1 unless this process can pass the region on
+	mapped bool
+}
+
+func heapRegion(size int) *region {
+	memory := make([]byte, size+lineSize)
+	skip := int(-uintptr(unsafe.Pointer(&memory[0])) % lineSize)
+	return &region{bytes: memory[skip : skip+size : skip+size], fd: -1}
+}
+
+// newRegion makes zeroed memory that has no name in any file system, and whose
+// size is sealed so that no peer can make an access to it fault.
+func newRegion(size int) (*region, error) {
+	fd, err := unix.MemfdCreate("gompi", unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING)
+	if err != nil {
+		return nil, os.NewSyscallError("memfd_create", err)
+	}
+	err = os.NewSyscallError("ftruncate", unix.Ftruncate(fd, int64(max(size, 1))))
+	if err == nil {
+		_, err = unix.FcntlInt(uintptr(fd), unix.F_ADD_SEALS, unix.F_SEAL_SHRINK|unix.F_SEAL_GROW|unix.F_SEAL_SEAL)
+	}
+	var r *region
+	if err == nil {
+		r, err = mapRegion(fd, size)
+	}
+	if err != nil {
+		return nil, errors.Join(err, unix.Close(fd))
+	}
+	r.fd = fd
+	return r, nil
+}
+
+// mapRegion maps the first size bytes of fd, which the caller still owns.
+func mapRegion(fd, size int) (*region, error) {
+	var st unix.Stat_t
+	if err := unix.Fstat(fd, &st); err != nil {
+		return nil, os.NewSyscallError("fstat", err)
+	}
+	if size < 0 || st.Size < int64(size) {
+		return nil, fmt.Errorf("shared memory of %d bytes where %d were announced", st.Size, size)
+	}
+	memory, err := unix.Mmap(fd, 0, max(size, 1), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	if err != nil {
+		return nil, os.NewSyscallError("mmap", err)
+	}
+	return &region{bytes: memory[:size], fd: -1, mapped: true}, nil
+}
+
+func (r *region) close() error {
+	var err error
+	if r.mapped {
+		err = unix.Munmap(r.bytes[:cap(r.bytes)])
+	}
+	if r.fd >= 0 {
+		err = errors.Join(err, unix.Close(r.fd))
+	}
+	*r = region{fd: -1}
+	return err
+}

@@ -1,0 +1,102 @@
+package shm
+
+import (
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/gompi-hpc/gompi/mpilib/internal/transport"
+)
+
+const (
+	slotSize   = 64
+	inlineSize = 16 // a payload this short shares its header's slot
+	maxPayload = 16 << 10
+	// A frame that starts near the end of a ring runs on into this much slack.
+	overrun = maxPayload + lineSize
+)
+
+// slot starts every frame. The reader polls mark, so a short message costs one
+// cache miss: there is no index to read first.
+type slot struct {
+	mark   atomic.Uint32 // markOf(position) once the frame is complete
+	sender uint32        // rank, plus redirect if the frame only names a fast ring
+	header transport.Header
+	inline [inlineSize]byte
+}
+
+const redirect = 1 << 31
+
+func markOf(position uint64) uint32 { return uint32(position/slotSize) | 1<<31 }
+
+func frameSize(length int) uint64 {
+	if length <= inlineSize {
+		return slotSize
+	}
+	return uint64(slotSize+length+slotSize-1) &^ (slotSize - 1)
+}
+
+// ring is one side's view of a queue of frames with one writer at a time and one
+// reader. Positions count bytes, and never wrap.
+type ring struct {
+	data     []byte
+	size     uint64         // a power of two
+	consumed *atomic.Uint64 // shared: the reader has finished with everything before it
+
+	position uint64 // of this side's next frame
+	known    uint64 // consumed, as this side last read or wrote it
+}
+
+func (r *ring) slot(position uint64) *slot {
+	return (*slot)(unsafe.Pointer(&r.data[position&(r.size-1)]))
+}
+
+func (r *ring) payload(s *slot, length int) []byte {
+	if length <= inlineSize {
+		return s.inline[:length]
+	}
+	start := int(r.position&(r.size-1)) + slotSize
+	return r.data[start : start+length]
+}
+
+// hasRoom counts the slot after the frame too, whose mark put may have to clear.
+func (r *ring) hasRoom(length int) bool {
+	end := r.position + frameSize(length) + slotSize
+	if end-r.known > r.size {
+		r.known = r.consumed.Load()
+	}
+	return end-r.known <= r.size
+}
+
+// put writes a frame for which there is room.
+func (r *ring) put(sender uint32, h *transport.Header, payload []byte) {
+	s, next := r.slot(r.position), r.position+frameSize(len(payload))
+	// An old payload may happen to look like the next frame's mark. Clearing it
+	// only then saves taking that line away from the reader.
+	if after := r.slot(next); after.mark.Load() == markOf(next) {
+		after.mark.Store(0)
+	}
+	copy(r.payload(s, len(payload)), payload)
+	s.sender, s.header = sender, *h
+	s.mark.Store(markOf(r.position))
+	r.position = next
+}
+
+// peek returns the next frame's slot, or nil if it has not been written.
+func (r *ring) peek() *slot {
+	if s := r.slot(r.position); s.mark.Load() == markOf(r.position) {
+		return s
+	}
+	return nil
+}
+
+// skip passes a frame, and reports whether it gave room back to the writer,
+// which it does an eighth of the ring at a time.
+func (r *ring) skip(length int) bool {
+	r.position += frameSize(length)
+	if r.position-r.known < r.size/8 {
+		return false
+	}
+	r.known = r.position
+	r.consumed.Store(r.position)
+	return true
+}
