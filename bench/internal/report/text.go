@@ -64,13 +64,13 @@ func (r Run) Targets() string {
 	g := grid{{"Figure", "Measured", "At most", "Target"}}
 	for _, s := range r.Sections {
 		for _, c := range s.Checks {
-			limit, verdict := c.Unit.format(c.Limit), "met"
-			switch {
-			case c.Estimate == nil:
+			limit, verdict := "", "none"
+			if c.Limit != 0 {
+				limit, verdict = c.Unit.format(c.Limit), "met"
+			}
+			if c.Estimate == nil {
 				verdict = "**not measured**"
-			case c.Limit == 0:
-				limit, verdict = "", "none"
-			case !c.Met():
+			} else if !c.Met() {
 				verdict = "**missed**"
 			}
 			g = append(g, []string{c.Name, c.Unit.withSpread(c.Estimate), limit, verdict})
