@@ -8,6 +8,8 @@ import (
 	"strings"
 	"text/tabwriter"
 	"time"
+
+	"github.com/gompi-hpc/gompi/internal/rankset"
 )
 
 // maxRankRows keeps the table of a large job readable: past it, only the ranks
@@ -18,6 +20,9 @@ const maxRankRows = 32
 type Summary struct {
 	ranks []rankTotal
 	calls map[string]*callTotal
+
+	missing []int
+	dropped int64
 }
 
 type rankTotal struct {
@@ -62,7 +67,11 @@ func (s *Summary) Add(rank int, snapshot Snapshot) {
 		}
 	}
 	s.ranks = append(s.ranks, row)
+	s.dropped += snapshot.Dropped
 }
+
+// Missing notes a rank that sent no snapshot.
+func (s *Summary) Missing(rank int) { s.missing = append(s.missing, rank) }
 
 // String renders a headline, a table of calls and a table of ranks.
 func (s *Summary) String() string {
@@ -82,6 +91,12 @@ func (s *Summary) String() string {
 		ratio(busiest.outside, outside/n), busiest.rank, busiest.host)
 	text.WriteString(align(s.callRows()))
 	text.WriteString(align(s.rankRows()))
+	if len(s.missing) > 0 {
+		fmt.Fprintf(&text, "\ngompi: the profile lacks %s, which failed or ran without GOMPI_PROFILE\n", rankset.Phrase(s.missing))
+	}
+	if s.dropped > 0 {
+		fmt.Fprintf(&text, "\ngompi: the trace keeps each rank's first %d calls, and lacks %d later ones\n", MaxEvents, s.dropped)
+	}
 	return text.String()
 }
 
