@@ -2,6 +2,7 @@ package testcluster
 
 import (
 	"context"
+	_ "embed" // for janitor.sh
 	"fmt"
 	"io"
 	"os"
@@ -21,6 +22,15 @@ type Install struct {
 	PluginDir string // holds mpi_gompi.so and spank_gompi.so
 }
 
+//go:embed janitor.sh
+var janitorScript string
+
+func janitor(dir string) *exec.Cmd {
+	cmd := exec.Command("bash", "-c", janitorScript, "janitor", dir)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	return cmd
+}
+
 // janitorLifeline is kept reachable so that its pipe closes only when this process ends.
 var janitorLifeline io.Closer
 
@@ -31,13 +41,11 @@ var scratch = sync.OnceValues(func() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	// The second attempt is for daemons that were still writing as their host died.
-	janitor := exec.Command("/bin/sh", "-c", `read -r _; rm -rf "$1" || { sleep 2; rm -rf "$1"; }`, "janitor", dir)
-	janitor.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	if janitorLifeline, err = janitor.StdinPipe(); err != nil {
+	cmd := janitor(dir)
+	if janitorLifeline, err = cmd.StdinPipe(); err != nil {
 		return "", err
 	}
-	if err := janitor.Start(); err != nil {
+	if err := cmd.Start(); err != nil {
 		return "", err
 	}
 	return dir, os.Chmod(dir, 0o755)

@@ -38,6 +38,10 @@ type Config struct {
 	Files map[string]string
 	// Install is the gompi to use. The default is the checkout, freshly installed.
 	Install Install
+	// DaemonEnv is added to the environment of slurmctld and slurmd.
+	DaemonEnv []string
+	// Cgroups gives each node version 1 cgroups of its own, below this process's.
+	Cgroups bool
 	// Setup runs once the hosts and their network exist, before any daemon starts.
 	Setup func(*Cluster) error
 }
@@ -91,6 +95,11 @@ func (c *Cluster) boot(cfg Config) error {
 	if err := c.writeConfig(cfg); err != nil {
 		return err
 	}
+	if cfg.Cgroups {
+		if err := c.createCgroups(); err != nil {
+			return err
+		}
+	}
 	for _, name := range c.Hosts() {
 		h, err := startHost(name, c.dir)
 		if err != nil {
@@ -106,9 +115,7 @@ func (c *Cluster) boot(cfg Config) error {
 			return err
 		}
 	}
-	// One munged per host: a shared one rejects the second node's copy of a step credential as a replay.
-	munged := `munged --force --key-file="$1/munge.key" --log-file=/run/munge/log --seed-file=/run/munge/seed` + "\n"
-	if _, err := c.Shell(Head, munged+"slurmctld", c.dir); err != nil {
+	if err := c.startDaemon(Head, cfg.DaemonEnv, "slurmctld"); err != nil {
 		return err
 	}
 	// A slurmd that finds no controller waits a second before it tries again.
@@ -119,11 +126,20 @@ func (c *Cluster) boot(cfg Config) error {
 		return err
 	}
 	for _, node := range c.Nodes {
-		if _, err := c.Shell(node, munged+`slurmd -N "$2"`, c.dir, node); err != nil {
+		if err := c.startDaemon(node, cfg.DaemonEnv, "slurmd", "-N", node); err != nil {
 			return err
 		}
 	}
 	return poll("the nodes to register", func() bool { return len(c.busyNodes()) == 0 })
+}
+
+func (c *Cluster) startDaemon(host string, env []string, args ...string) error {
+	// One munged per host: a shared one rejects the second node's copy of a step credential as a replay.
+	if _, err := c.Shell(host, `munged --force --key-file="$1/munge.key" --log-file=/run/munge/log --seed-file=/run/munge/seed`, c.dir); err != nil {
+		return err
+	}
+	_, err := c.output(Cmd{Args: args, Env: env, Host: host, User: Root})
+	return err
 }
 
 func (c *Cluster) connectHosts() error {
@@ -177,9 +193,13 @@ func (c *Cluster) logTails() string {
 // Close ends every process in the cluster and removes its files.
 func (c *Cluster) Close() error {
 	for _, h := range c.hosts {
+		_ = h.lifeline.Close()
+	}
+	err := runTool(janitor(c.dir)) // before waiting: it thaws suspended jobs, which could not die
+	for _, h := range c.hosts {
 		h.stop()
 	}
-	return os.RemoveAll(c.dir)
+	return err
 }
 
 // patience bounds every wait. It is generous because test machines are often overloaded.

@@ -7,8 +7,16 @@ name=$1 dir=$2
 mount --make-rprivate /
 echo "$name" >/proc/sys/kernel/hostname
 mount -t proc proc /proc
-mount -t sysfs sysfs /sys # shows this host's interfaces, and hides the machine's cgroups
 mount -t tmpfs -o mode=755 tmpfs /run
+mkdir /run/cgroup
+mount -t tmpfs -o mode=755 tmpfs /run/cgroup
+for link in "$dir/cgroups/$name"/*; do
+	[ -d "$link" ] || continue
+	mkdir "/run/cgroup/${link##*/}"
+	mount --bind "$link" "/run/cgroup/${link##*/}"
+done
+mount -t sysfs sysfs /sys # shows this host's interfaces, and hides the machine's cgroups
+mount --move /run/cgroup /sys/fs/cgroup
 mount -t tmpfs tmpfs /tmp
 mount -t tmpfs tmpfs /dev/shm
 mkdir -p /run/munge /run/slurmd /run/etc/{upper,work}
