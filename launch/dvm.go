@@ -1,0 +1,165 @@
+package launch
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"syscall"
+
+	"github.com/gompi-hpc/gompi/launch/internal/boot"
+	"github.com/gompi-hpc/gompi/launch/internal/console"
+	"github.com/gompi-hpc/gompi/launch/internal/wire"
+)
+
+// A DVM is the name of one of this user's virtual machines on this host. The
+// empty name stands for the Slurm job's number or, outside a job, "default".
+type DVM string
+
+// DVMStatus describes a running DVM.
+type DVMStatus struct {
+	Name  string    `json:"name"`
+	PID   int       `json:"pid"`
+	Hosts []DVMHost `json:"hosts"`
+	Jobs  []DVMJob  `json:"jobs"`
+}
+
+// DVMHost is a host of a DVM.
+type DVMHost struct {
+	Name  string `json:"name"`
+	State string `json:"state"` // "up" or "lost"
+	Slots int    `json:"slots"`
+	Used  int    `json:"used"`
+}
+
+// DVMJob is a job in a DVM.
+type DVMJob struct {
+	ID      uint64 `json:"id"`
+	State   string `json:"state"` // "running" or "waiting"
+	Ranks   int    `json:"ranks"` // 0 while it waits
+	Program string `json:"program"`
+}
+
+func (d DVM) name() string {
+	return cmp.Or(string(d), os.Getenv("SLURM_JOB_ID"), "default")
+}
+
+// Start starts the DVM in the background and returns when every daemon is ready.
+func (d DVM) Start(where Hosts, launcher string) (DVMStatus, error) {
+	hosts, err := where.read()
+	if err != nil {
+		return DVMStatus{}, err
+	}
+	if hosts, launcher, err = choose(hosts, launcher); err != nil {
+		return DVMStatus{}, err
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return DVMStatus{}, err
+	}
+	conn, theirs, err := wire.Pair()
+	if err != nil {
+		return DVMStatus{}, err
+	}
+	defer conn.Close()
+	cmd := exec.Command(self, boot.RoleArgument, boot.RoleDVM)
+	cmd.ExtraFiles, cmd.SysProcAttr = []*os.File{theirs}, &syscall.SysProcAttr{Setsid: true}
+	err = cmd.Start()
+	theirs.Close()
+	if err != nil {
+		return DVMStatus{}, err
+	}
+	conn.Send(&wire.Message{Body: &wire.Message_Boot{Boot: &wire.Boot{Hosts: wire.Hosts(hosts), Launcher: launcher, Name: d.name()}}})
+	status, err := d.receiveStatus(conn)
+	if err != nil {
+		_ = cmd.Wait()
+	}
+	return status, err
+}
+
+// Run is the function Run on the DVM's daemons. The job waits for free slots.
+func (d DVM) Run(job Job) (int, error) {
+	conn, err := d.connect()
+	if err != nil {
+		return 0, err
+	}
+	defer conn.Close()
+	submit, err := job.submission()
+	if err != nil {
+		return 0, err
+	}
+	code, err := console.Run(conn, submit, job.TagOutput)
+	if errors.Is(err, console.ErrLost) {
+		err = fmt.Errorf("DVM %s ended before the job did, and its ranks with it; start it again with gompi dvm start", d.name())
+	}
+	return code, err
+}
+
+// Status asks the DVM about its hosts and jobs.
+func (d DVM) Status() (DVMStatus, error) { return d.query(false) }
+
+// Stop ends the DVM and its jobs, and returns when they have gone.
+func (d DVM) Stop() error {
+	_, err := d.query(true)
+	return err
+}
+
+func (d DVM) query(stop bool) (DVMStatus, error) {
+	conn, err := d.connect()
+	if err != nil {
+		return DVMStatus{}, err
+	}
+	defer conn.Close()
+	conn.Send(&wire.Message{Body: &wire.Message_Query{Query: &wire.Query{Stop: stop}}})
+	status, err := d.receiveStatus(conn)
+	if stop && err == nil {
+		_, _ = conn.Receive() // the connection closes when the daemons have gone
+	}
+	return status, err
+}
+
+func (d DVM) receiveStatus(conn *wire.Conn) (DVMStatus, error) {
+	m, err := conn.Receive()
+	if err != nil {
+		return DVMStatus{}, fmt.Errorf("DVM %s ended without answering", d.name())
+	}
+	if failure := m.GetFailure(); failure != nil {
+		return DVMStatus{}, errors.New(string(failure.Reason))
+	}
+	status := DVMStatus{Name: d.name(), PID: int(m.GetStatus().GetPid()), Jobs: []DVMJob{}}
+	for _, h := range m.GetStatus().GetHosts() {
+		host := DVMHost{h.Name, "up", int(h.Slots), int(h.Used)}
+		if h.Lost {
+			host.State = "lost"
+		}
+		status.Hosts = append(status.Hosts, host)
+	}
+	for _, j := range m.GetStatus().GetJobs() {
+		job := DVMJob{j.Id, "running", int(j.Size), string(j.Program)}
+		if j.Size == 0 {
+			job.State = "waiting"
+		}
+		status.Jobs = append(status.Jobs, job)
+	}
+	return status, nil
+}
+
+func (d DVM) connect() (*wire.Conn, error) {
+	address, err := dvmAddress(d.name())
+	if err != nil {
+		return nil, err
+	}
+	socket, err := net.DialUnix("unix", nil, address)
+	if errors.Is(err, syscall.ECONNREFUSED) {
+		return nil, fmt.Errorf("you have no DVM %s on this host; start one with gompi dvm start", d.name())
+	} else if err != nil {
+		return nil, err
+	}
+	conn, err := greet(socket, d.name())
+	if err != nil {
+		socket.Close()
+	}
+	return conn, err
+}

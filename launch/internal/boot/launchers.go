@@ -1,0 +1,128 @@
+package boot
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/gompi-hpc/gompi/internal/hostlist"
+	"github.com/gompi-hpc/gompi/internal/shell"
+	"github.com/gompi-hpc/gompi/launch/internal/pluginrpc"
+)
+
+// The built-in launchers.
+const (
+	Local = "local"
+	Slurm = "slurm"
+	SSH   = "ssh"
+)
+
+const pluginPrefix = "gompi-launcher-"
+
+// daemonScript reports a missing gompi at once; srun would only wait for the other tasks.
+const daemonScript = `test -x "$0" || { echo "gompi: $0 is not installed on $(uname -n); install gompi at the same path on every host" >&2; exit 127; }; exec "$0" "$@"`
+
+// forksHere reports whether the daemon of host needs no launcher. Schedulers
+// start even this host's, so that it runs within the allocation's limits.
+func forksHere(launcher, host string) bool {
+	self, _ := os.Hostname()
+	return launcher == Local || host == "localhost" || host == "127.0.0.1" || host == "::1" ||
+		launcher == SSH && sameHost(host, self)
+}
+
+// sameHost ignores a domain that only one of the names has.
+func sameHost(a, b string) bool {
+	a, b = strings.ToLower(a), strings.ToLower(b)
+	return a == b || strings.HasPrefix(a, b+".") || strings.HasPrefix(b, a+".")
+}
+
+// plan returns the commands that start the gompi at self on hosts.
+func plan(ctx context.Context, launcher, self string, hosts []string) ([]pluginrpc.Command, error) {
+	req := pluginrpc.Request{Hosts: hosts, Daemon: []string{"/bin/sh", "-c", daemonScript, self, RoleArgument, RoleGuard, remoteArgument}}
+	switch launcher {
+	case SSH:
+		return planSSH(req), nil
+	case Slurm:
+		return planSlurm(req)
+	}
+	path, err := findPlugin(launcher, self)
+	if err != nil {
+		return nil, err
+	}
+	commands, err := pluginrpc.Plan(ctx, path, req)
+	if err == nil {
+		err = checkPlan(commands, hosts)
+	}
+	if err != nil {
+		firstLine, _, _ := strings.Cut(err.Error(), "\n")
+		return nil, fmt.Errorf("launcher %s: %s", launcher, firstLine)
+	}
+	return commands, nil
+}
+
+func planSSH(req pluginrpc.Request) []pluginrpc.Command {
+	var commands []pluginrpc.Command
+	for _, host := range req.Hosts {
+		commands = append(commands, pluginrpc.Command{
+			Hosts: []string{host},
+			// Nobody could answer a prompt, and a terminal would echo the ticket.
+			Argv: []string{"ssh", "-T", "-x", "-o", "BatchMode=yes", "-o", "ConnectTimeout=30", "--", host, "exec " + shell.Join(req.Daemon)},
+		})
+	}
+	return commands
+}
+
+func planSlurm(req pluginrpc.Request) ([]pluginrpc.Command, error) {
+	if os.Getenv("SLURM_JOB_ID") == "" {
+		return nil, errNoAllocation
+	}
+	n := strconv.Itoa(len(req.Hosts))
+	argv := []string{"env"}
+	// The allocation's shape, which srun would read from these, is for the ranks.
+	for _, entry := range os.Environ() {
+		name, _, _ := strings.Cut(entry, "=")
+		if slices.ContainsFunc(shapeVariables, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) {
+			argv = append(argv, "-u", name)
+		}
+	}
+	argv = append(argv, "srun", "--job-name=gompi", "--mpi=none", "--nodelist="+hostlist.Compress(req.Hosts),
+		"--nodes="+n, "--ntasks="+n, "--ntasks-per-node=1", "--whole", "--overlap", "--cpu-bind=none",
+		"--export=ALL", "--chdir=/", "--input=all", "--no-kill", "--kill-on-bad-exit=0", "--wait=0")
+	return []pluginrpc.Command{{Hosts: req.Hosts, Argv: append(argv, req.Daemon...)}}, nil
+}
+
+var shapeVariables = []string{
+	"SLURM_CPUS_PER_TASK", "SRUN_CPUS_PER_TASK", "SLURM_TRES_PER_TASK", "SLURM_GPUS_PER_TASK", "SLURM_NTASKS_PER_",
+	"SLURM_CPU_BIND", "SLURM_DISTRIBUTION", "SLURM_EXACT", "SLURM_HINT", "SLURM_LABELIO", "SLURM_STDOUTMODE", "SLURM_STDERRMODE",
+}
+
+func findPlugin(name, self string) (string, error) {
+	if !strings.Contains(name, "/") {
+		for _, file := range []string{filepath.Join(filepath.Dir(self), pluginPrefix+name), pluginPrefix + name} {
+			if path, err := exec.LookPath(file); err == nil {
+				return path, nil
+			}
+		}
+	}
+	return "", unknownLauncher(name)
+}
+
+func checkPlan(commands []pluginrpc.Command, hosts []string) error {
+	var served []string
+	for _, c := range commands {
+		if len(c.Argv) == 0 || len(c.Hosts) == 0 {
+			return errors.New("it returned a command with no program or no hosts")
+		}
+		served = append(served, c.Hosts...)
+	}
+	if slices.Sort(served); !slices.Equal(served, slices.Sorted(slices.Values(hosts))) {
+		return fmt.Errorf("its commands serve %q instead of %q", hostlist.Compress(served), hostlist.Compress(hosts))
+	}
+	return nil
+}

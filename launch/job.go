@@ -1,0 +1,121 @@
+package launch
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gompi-hpc/gompi/internal/settings"
+	"github.com/gompi-hpc/gompi/launch/internal/daemon"
+	"github.com/gompi-hpc/gompi/launch/internal/place"
+	"github.com/gompi-hpc/gompi/launch/internal/wire"
+)
+
+// A Job is one or more programs that share a world communicator.
+type Job struct {
+	Programs  []Program
+	Env       []string // NAME=VALUE, for every program
+	PerNode   int      // ranks on each host; 0 to go by its slots
+	ByNode    bool     // deal ranks to the hosts in turn
+	BindTo    string
+	TagOutput bool
+	NoStdin   bool
+	Timeout   time.Duration
+}
+
+// A Program is one part of "a : b".
+type Program struct {
+	Argv  []string
+	Count int // 0 for the default
+	Dir   string
+	Env   []string // NAME=VALUE
+	Hosts Hosts
+}
+
+// Hosts names hosts and their slots. With both fields set, List picks from File.
+type Hosts struct {
+	List string // such as "a,b:4"
+	File string
+}
+
+func (h Hosts) read() (hosts []place.Host, err error) {
+	if h.List != "" {
+		if hosts, err = place.ParseHosts(h.List); err != nil {
+			return nil, fmt.Errorf("--host: %w", err)
+		}
+	}
+	if h.File == "" {
+		return hosts, nil
+	}
+	f, err := os.Open(h.File)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the hostfile: %w", err)
+	}
+	defer f.Close()
+	listed, err := place.ReadHostfile(h.File, f)
+	if err != nil || hosts == nil {
+		return listed, err
+	}
+	for i, host := range hosts {
+		j := slices.IndexFunc(listed, func(l place.Host) bool { return l.Name == host.Name })
+		if j < 0 {
+			return nil, fmt.Errorf("--host names %s, which is not in %s", host.Name, h.File)
+		}
+		if hosts[i].MaxSlots = listed[j].MaxSlots; !host.Counted {
+			hosts[i] = listed[j]
+		}
+	}
+	return hosts, nil
+}
+
+// submission checks the job and adds this process's directory and environment.
+func (job Job) submission() (*wire.Submit, error) {
+	if job.BindTo != "" && !slices.Contains(daemon.BindLevels, job.BindTo) {
+		return nil, fmt.Errorf("--bind-to %s is not one of %s", job.BindTo, strings.Join(daemon.BindLevels, ", "))
+	}
+	if len(job.Programs) == 0 || slices.ContainsFunc(job.Programs, func(p Program) bool { return len(p.Argv) == 0 }) {
+		return nil, errors.New("no program to run")
+	}
+	environ := append(os.Environ(), job.Env...)
+	if _, err := settings.Load(environ); err != nil {
+		return nil, err
+	}
+	submit := &wire.Submit{
+		Environ: wire.Bytes(environ), PerNode: int32(min(job.PerNode, place.MaxRanks)), ByNode: job.ByNode,
+		BindTo: job.BindTo, TimeoutNanos: int64(job.Timeout), HasInput: !job.NoStdin,
+	}
+	for _, p := range job.Programs {
+		if p.Count > place.MaxRanks {
+			return nil, fmt.Errorf("-n %d is more than the limit of %d ranks", p.Count, place.MaxRanks)
+		}
+		hosts, err := p.Hosts.read()
+		if err != nil {
+			return nil, err
+		}
+		dir, err := filepath.Abs(p.Dir)
+		if err != nil {
+			return nil, fmt.Errorf("cannot find the working directory: %w", err)
+		}
+		// A path on the command line is one that the user's shell would complete.
+		argv := slices.Clone(p.Argv)
+		if p.Dir != "" && strings.Contains(argv[0], "/") {
+			if path, err := filepath.Abs(argv[0]); err == nil && exists(path) {
+				argv[0] = path
+			}
+		}
+		submit.Programs = append(submit.Programs, &wire.Program{
+			Argv: wire.Bytes(argv), Env: wire.Bytes(slices.Concat(job.Env, p.Env)), Dir: []byte(dir),
+			Count: int32(p.Count), Hosts: wire.Hosts(hosts),
+		})
+	}
+	return submit, nil
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
