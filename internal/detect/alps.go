@@ -36,6 +36,7 @@ func (env Environment) alps() Answer {
 	return a
 }
 
+// echoed is a fault that all ranks share.
 func echoed(rank int, reason string) Answer {
 	a := broken(asCrayRank, reason)
 	a.Echo = rank > 0

@@ -40,7 +40,8 @@ var integers = [...]integer{
 	TypeCommand: {1, false}, TypeProcState: {1, false},
 	TypeInt8: {1, true}, TypeInt16: {2, true}, TypeInt32: {4, true}, TypeInt64: {8, true},
 	TypeUint8: {1, false}, TypeUint16: {2, false}, TypeUint32: {4, false}, TypeUint64: {8, false},
-	TypeSize: {8, false}, TypePID: {4, false}, TypeInt: {4, true}, TypeUint: {4, false},
+	TypeSize: {8, false}, TypePID: {4, false}, TypeInt: {4, true},
+	TypeUint: {4, true}, // libpmix packs it as an int
 	TypeTime: {8, false}, TypeStatus: {4, true}, TypeRank: {4, false},
 	TypeInfoFlags: {4, false}, TypeType: {2, false},
 }
@@ -69,10 +70,8 @@ func (f Format) widthPrefix(t Type) (Type, bool) {
 		return TypeUint32, true
 	case TypeSize:
 		return TypeUint64, f.Dialect == V3
-	case TypeInt:
+	case TypeInt, TypeUint:
 		return TypeInt32, f.Dialect == V3
-	case TypeUint:
-		return TypeUint32, f.Dialect == V3
 	}
 	return 0, false
 }

@@ -9,7 +9,6 @@ import (
 
 // Target is the server that a rank's environment points to.
 type Target struct {
-	Server  string // the server's own name
 	Address netip.AddrPort
 	Proc    Proc
 	Format  Format
@@ -34,9 +33,8 @@ func FindTarget(getenv func(string) string) (Target, error) {
 		if uri == "" {
 			continue
 		}
-		server, location, _ := strings.Cut(uri, ";")
+		_, location, _ := strings.Cut(uri, ";")
 		scheme, address, _ := strings.Cut(location, "://")
-		t.Server = server
 		if t.Address, err = netip.ParseAddrPort(address); err != nil || scheme != "tcp4" && scheme != "tcp6" {
 			return Target{}, fmt.Errorf("%s is %q, not NAME;tcp4://ADDRESS:PORT", name, uri)
 		}
