@@ -1,0 +1,51 @@
+package coll
+
+// Sliced reduction on a board: each rank combines one slice of everybody's
+// posts, in rank order, and posts that slice of the result.
+//
+// Applies: to reductions too long for the flat one, and to every reduce-scatter,
+// which needs no second post.
+// Cost: two waits for each piece, 2n of copying, and nγ·(p-1)/p.
+
+func (b *board) reduceSliced(dst, src []byte, wanted bool) {
+	elem := b.lane.elem
+	step := b.share / elem * elem * b.size
+	for at := 0; b.more(at, len(src)); at += step {
+		piece := window(src, at, step)
+		slice := roundUp((len(piece)+b.size-1)/b.size, elem)
+		own := window(piece, b.rank*slice, slice)
+		inputs, results := b.next(b.size*slice), b.next(slice)
+
+		area := b.claim(inputs)
+		for i := range b.size {
+			if i != b.rank {
+				copy(area[i*slice:], window(piece, i*slice, slice))
+			}
+		}
+		b.publish(inputs)
+		b.fold(b.claim(results)[:len(own)], own, inputs, b.rank*slice, b.size)
+		b.publish(results)
+
+		for i := 0; wanted && i < b.size; i++ {
+			from := b.ahead(i)
+			copy(window(dst[at:], from*slice, slice), b.from(results, from))
+		}
+		b.finish(results)
+	}
+}
+
+func (b *board) reduceScatter(dst, src []byte, parts parts) {
+	if !b.suitsElement() {
+		b.team.reduceScatter(dst, src, parts)
+		return
+	}
+	step := b.share / b.lane.elem * b.lane.elem
+	longest := parts.longest(b.size)
+	for at := 0; b.more(at, longest); at += step {
+		share := min(longest-at, step)
+		p := b.next(b.size * share)
+		b.deal(p, src, parts, at)
+		b.fold(window(dst, at, share), window(parts.of(src, b.rank), at, share), p, b.rank*share, b.size)
+		b.finish(p)
+	}
+}
