@@ -20,13 +20,13 @@ const (
 	interactive = batch + "SLURM_STEP_ID=4294967290 SLURM_STEP_NUM_TASKS=1 "
 	task        = batch + "SLURM_STEP_ID=0 SLURM_STEP_NUM_TASKS=4 SLURM_PROCID=2 OPEN= "
 	uri         = "PMIX_SERVER_URI41=s.0;tcp4://127.0.0.1:9 "
-	srunNone    = task + "SLURM_MPI_TYPE=none "
+	srunNone    = task + "SLURM_MPI_TYPE= SLURM_STEP_ID=1 "
 	srunGompi   = task + uri + "SLURM_MPI_TYPE=gompi PMIX_NAMESPACE=gompi.41.0 PMIX_RANK=2 PMI_FD=5 OPEN=5 PMI_RANK=2 PMI_SIZE=4 "
 	srunPMIx    = task + uri + "SLURM_MPI_TYPE=pmix_v4 PMIX_NAMESPACE=slurm.pmix.41.0 PMIX_RANK=2 "
 	srunPMI2    = task + "SLURM_MPI_TYPE=pmi2 PMI_FD=6 OPEN=6 PMI_RANK=2 PMI_SIZE=4 "
 	mpirun      = uri + "PMIX_NAMESPACE=123 PMIX_RANK=1 OMPI_COMM_WORLD_RANK=1 OMPI_COMM_WORLD_SIZE=3 OPEN= "
 	hydra       = "PMI_FD=7 OPEN=7 PMI_RANK=1 PMI_SIZE=3 MPI_LOCALRANKID=1 "
-	gompiRun    = uri + "PMIX_NAMESPACE=gompi-run.9 PMIX_RANK=1 PMI_FD=8 OPEN=8 PMI_RANK=1 PMI_SIZE=3 "
+	gompiRun    = uri + "PMIX_NAMESPACE=gompi.run.abc PMIX_RANK=1 PMI_FD=8 OPEN=8 PMI_RANK=1 PMI_SIZE=3 "
 	aprun       = "ALPS_APP_ID=77 ALPS_APP_PE=3 "
 	pals        = "PALS_APID=ab PALS_RANKID=0 PALS_APINFO=$APINFO "
 	shared      = "GOMPI_RENDEZVOUS=/shared "
@@ -86,6 +86,9 @@ func TestWorkingEnvironments(t *testing.T) {
 		"one task":                      {srunNone + "SLURM_STEP_NUM_TASKS=1 SLURM_PROCID=0", "slurm", Alone, 0},
 		"srun gompi":                    {srunGompi, "slurm", PMIx, 2},
 		"srun gompi, wrapper closes fd": {srunGompi + "OPEN=", "slurm", PMIx, 2},
+		"srun gompi by default":         {srunGompi + "SLURM_MPI_TYPE=", "slurm", PMIx, 2},
+		"srun gompi, heterogeneous":     {srunGompi + "SLURM_JOB_ID=42 SLURM_HET_SIZE=2 SLURM_MPI_TYPE=", "slurm", PMIx, 2},
+		"sbatch from a gompi step":      {srunGompi + "SLURM_JOB_ID=42 SLURM_STEP_ID= OPEN= PMI_SIZE=1", "standalone", Alone, 0},
 		"srun pmix":                     {srunPMIx, "slurm", PMIx, 2},
 		"srun pmi2":                     {srunPMI2, "slurm", PMI, 2},
 		"mpirun":                        {mpirun, "standalone", PMIx, 1},
@@ -136,7 +139,6 @@ func TestBrokenEnvironments(t *testing.T) {
 		"no manager, task 2":      {task, "slurm", "srun --mpi=gompi", true},
 		"plain step in a gompi's": {srunGompi + srunNone, "slurm", "no process manager", true},
 		"plain step in a pmix's":  {srunPMIx + srunNone, "slurm", "no process manager", true},
-		"heterogeneous":           {srunNone + "SLURM_HET_SIZE=2 SLURM_STEP_NUM_TASKS=1 SLURM_PROCID=0", "slurm", "one of 4", false},
 		"wrapper closed PMI_FD":   {srunPMI2 + "OPEN=", "slurm", "srun --mpi=pmi2; make sure that any wrapper", false},
 		"no URI":                  {srunPMIx + "PMIX_SERVER_URI41=", "slurm", "PMIx 3 or later", false},
 		"mpiexec lost its socket": {hydra + "OPEN=", "standalone", "PMI_SIZE says that this is one of 3 ranks", false},

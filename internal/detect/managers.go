@@ -42,19 +42,10 @@ func (env Environment) underGompi(m manager) bool {
 
 func (env Environment) pmixManager() manager {
 	namespace := env.Getenv(pmix.EnvNamespace)
-	var plugin string
-	var job, step uint32
-	if _, err := fmt.Sscanf(namespace, "gompi.%d.%d", &job, &step); err == nil {
-		plugin = "gompi"
-	} else if strings.HasPrefix(namespace, "slurm.pmix.") {
-		plugin = "pmix"
-	}
-	selected := env.Getenv("SLURM_MPI_TYPE")
+	plugin, step := slurmOrigin(namespace)
 	switch {
-	case namespace == "":
+	case namespace == "" || plugin != "" && env.outerStep(plugin, step):
 		return manager{}
-	case plugin != "" && selected != "" && !strings.HasPrefix(selected, plugin):
-		return manager{} // an outer step's
 	case plugin != "" && env.inStep():
 		return manager{PMIx, "srun --mpi=" + plugin, true}
 	case strings.HasPrefix(namespace, "gompi"):
@@ -63,6 +54,27 @@ func (env Environment) pmixManager() manager {
 		return manager{PMIx, "Open MPI's mpirun", false}
 	}
 	return manager{PMIx, "a PMIx server", false}
+}
+
+// slurmOrigin gives the MPI plugin and the "JOB.STEP" that made a namespace, if Slurm did.
+func slurmOrigin(namespace string) (plugin, step string) {
+	var jobID, stepID uint32
+	for plugin, form := range map[string]string{"gompi": "gompi.%d.%d", "pmix": "slurm.pmix.%d.%d"} {
+		if _, err := fmt.Sscanf(namespace, form, &jobID, &stepID); err == nil {
+			return plugin, fmt.Sprintf("%d.%d", jobID, stepID)
+		}
+	}
+	return "", ""
+}
+
+// outerStep reports whether step only launched the srun or sbatch that launched this process.
+func (env Environment) outerStep(plugin, step string) bool {
+	if selected := env.Getenv("SLURM_MPI_TYPE"); selected != "" && env.inStep() { // --mpi=none unsets it
+		return !strings.HasPrefix(selected, plugin)
+	}
+	// The components of a heterogeneous step share the first one's namespace.
+	return env.has("SLURM_JOB_ID") && !env.has("SLURM_HET_SIZE") &&
+		step != env.Getenv("SLURM_JOB_ID")+"."+env.Getenv("SLURM_STEP_ID")
 }
 
 // claim reads the variables of a manager.

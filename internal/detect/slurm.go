@@ -20,10 +20,6 @@ func (env Environment) slurm() Answer {
 	if err != nil {
 		return broken(asSlurmTask, badVariables("srun", err))
 	}
-	if env.has("SLURM_HET_SIZE") { // a component's own count may be 1
-		total, _ := env.number("SLURM_NTASKS")
-		tasks = max(tasks, total)
-	}
 	if tasks = max(tasks, rank+1); tasks == 1 {
 		return alone(asSlurmTask, "the only task of a step")
 	}

@@ -1,0 +1,68 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"runtime"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gompi-hpc/gompi/internal/detect"
+	"github.com/gompi-hpc/gompi/internal/settings"
+	"github.com/gompi-hpc/gompi/internal/version"
+)
+
+func init() { register(newInfoCommand) }
+
+func newInfoCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "info",
+		Short: "Show the version, the settings and what a Go program would make of this environment",
+		Long: `info shows gompi's version, each setting with where its value came from, and
+the verdict of each ESS component on whether it would start a Go program here.
+
+Run it in a program's place, under the same launcher, to see what a rank sees.
+It joins no job. It exits with 1 if a setting is bad or the chosen component is
+broken.`,
+		Example: "  gompi info\n  srun -n1 --mpi=pmi2 gompi info",
+		Args: func(cmd *cobra.Command, args []string) error {
+			if err := cobra.NoArgs(cmd, args); err != nil {
+				return usageError(cmd, err)
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			s, badSetting := settings.Load(os.Environ())
+			chosen, answers := detect.Select(detect.Process(s))
+			if err := writeInfo(cmd.OutOrStdout(), s, answers); err != nil {
+				return err
+			}
+			for _, warning := range s.Warnings {
+				cmd.PrintErrln("gompi:", warning)
+			}
+			if badSetting == nil && chosen.Verdict == detect.Broken {
+				return exitWith(1)
+			}
+			return badSetting
+		},
+	}
+}
+
+func writeInfo(out io.Writer, s settings.Settings, answers []detect.Answer) error {
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintf(table, "gompi %s (protocol %s, %s, %s/%s)\n", version.Release, version.Protocols(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+	fmt.Fprint(table, "\nSETTING\tVALUE\tSOURCE\n")
+	for _, v := range s.Values {
+		if v.Text == "" {
+			v.Text = "(unset)"
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\n", v.Name, v.Text, v.Source)
+	}
+	fmt.Fprint(table, "\nCOMPONENT\tVERDICT\tREASON\n")
+	for _, a := range answers {
+		fmt.Fprintf(table, "%s\t%s\t%s\n", a.Component, a.Verdict, a.Reason)
+	}
+	return table.Flush()
+}
