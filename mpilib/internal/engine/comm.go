@@ -17,8 +17,8 @@ const (
 	User        Lane = iota
 	Collective       // fails once any member has died
 	Recovery         // still works after revocation
-	Service          // neighbour exchanges, windows and files
-	Partitioned      // the parts of partitioned transfers
+	Service          // neighbour exchanges, windows and files: a message must fill its buffer
+	Partitioned      // the parts of partitioned transfers: likewise
 	laneCount
 
 	activeLane Lane = 255 // active messages, which belong to no communicator
@@ -219,7 +219,7 @@ func (c *Comm) revoke(h *transport.Header, text []byte) {
 		c.tell((c.rank-step+c.size)%c.size, h, text)
 	}
 	for r := range e.requests.pending {
-		if r.comm == c && r.lane != Recovery && r.state != owned {
+		if r.comm == c && r.lane != Recovery {
 			r.Abandon(c.err)
 		}
 	}

@@ -32,14 +32,14 @@ const (
 	NoRank
 )
 
-// Config describes a rank to its engine. Its functions are called without the lock.
+// Config describes a rank to its engine.
 type Config struct {
 	Job        string
 	Rank, Size int
-	// Local reports whether a rank of this job shares this node. It must not block.
-	Local func(rank int) bool
+	// NodeOf numbers the node of a rank of this job. It must not block.
+	NodeOf func(rank int) int
 	// Address returns what a peer published for a transport, or an error that
-	// wraps ErrNoAddress.
+	// wraps ErrNoAddress. It is called without the lock.
 	Address func(ctx context.Context, id transport.Identity, name string) ([]byte, error)
 	// Linked, if set, hears which transport reaches a peer.
 	Linked func(id transport.Identity, name string)
@@ -150,6 +150,13 @@ func (e *Engine) Stop() error {
 		}
 	}
 	for r := range e.requests.pending {
+		r.Abandon(errSessionClosed)
+	}
+	var owned []*Request
+	for r := e.requests.owned.head; r != nil; r = r.next {
+		owned = append(owned, r)
+	}
+	for _, r := range owned {
 		r.Abandon(errSessionClosed)
 	}
 	e.unsettled = true

@@ -191,7 +191,7 @@ func (e *Engine) watch() {
 			if w.hopeless++; e.watchAnyone(r.comm) {
 				w.hopeless = 0
 			} else if w.hopeless > hopelessWatches {
-				r.Complete(errNoSenderLeft)
+				r.Complete(ErrNoSenderLeft)
 			}
 		}
 	}

@@ -97,8 +97,10 @@ func (r *Request) claim(f *frame) {
 	r.state = claimed
 }
 
-// Receive turns a matched probe that is done into the receive of its message.
+// Receive turns a matched probe that is done into the receive of its message,
+// under a new generation.
 func (r *Request) Receive(d Data) {
+	r.renew()
 	if r.state != claimed {
 		return // it probed NoRank
 	}
@@ -167,6 +169,8 @@ func (e *Engine) meet(r *Request, p *peer, h *transport.Header, payload []byte) 
 		r.Err, r.Stored = wrongType(r.Status, wanted), 0
 	} else if room := r.data.Size(); r.Stored > room {
 		r.Err, r.Stored = truncated(r.Status, room, wanted), room
+	} else if r.Stored < room && r.lane >= Service {
+		r.Err = tooShort(r.Status, room, wanted)
 	}
 	if h.Kind == transport.Offer {
 		e.accept(r, p, decodeOffer(payload))

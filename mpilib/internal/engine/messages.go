@@ -25,16 +25,27 @@ func (e *PeerError) Error() string {
 }
 
 var (
-	errNoSenderLeft = Errorf(ErrRankFailed, "every other rank has already finished or failed, so no message can come")
-	errNoTransport  = errors.New("the two ranks have no transport in common; check GOMPI_TRANSPORT")
-	errNoSegments   = errors.New("shared memory is not in use")
+	// ErrNoSenderLeft ends a wait for a message from any source.
+	ErrNoSenderLeft = Errorf(ErrRankFailed, "every other rank has already finished or failed, so no message can come")
+
+	errNoTransport = errors.New("the two ranks have no transport in common; check GOMPI_TRANSPORT")
+	errNoSegments  = errors.New("shared memory is not in use")
 )
 
-func truncated(st Status, room int, t Type) error {
-	unit, width := "bytes", 1
+func unitOf(t Type) (name string, width int) {
 	if t.Size > 1 {
-		unit, width = "elements", int(t.Size)
+		return "elements", int(t.Size)
 	}
+	return "bytes", 1
+}
+
+func tooShort(st Status, room int, t Type) error {
+	unit, width := unitOf(t)
+	return Errorf(ErrMismatch, "lengths differ: rank %d sent %d %s where %d were expected", st.Source, st.Bytes/width, unit, room/width)
+}
+
+func truncated(st Status, room int, t Type) error {
+	unit, width := unitOf(t)
 	return Errorf(ErrTruncated, "message truncated: rank %d sent %d %s with tag %d, but the buffer holds %d; enlarge it or use AppendRecv",
 		st.Source, st.Bytes/width, unit, st.Tag, room/width)
 }

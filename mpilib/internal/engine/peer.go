@@ -78,7 +78,16 @@ func (e *Engine) Identity(peer int) transport.Identity {
 }
 
 // Local reports whether a peer is a rank of this job on this node. It needs no lock.
-func (e *Engine) Local(peer int) bool { return peer < e.config.Size && e.config.Local(peer) }
+func (e *Engine) Local(peer int) bool { return e.NodeOf(peer) == e.NodeOf(e.config.Rank) }
+
+// NodeOf numbers the node of a peer. Each process of another job gets a negative
+// number of its own. It needs no lock.
+func (e *Engine) NodeOf(peer int) int {
+	if peer >= e.config.Size {
+		return -peer
+	}
+	return e.config.NodeOf(peer)
+}
 
 // dial starts to link to p, unless that is under way.
 func (e *Engine) dial(p *peer) {

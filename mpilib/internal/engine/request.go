@@ -2,6 +2,7 @@ package engine
 
 import (
 	"errors"
+	"math"
 	"sync/atomic"
 )
 
@@ -68,9 +69,16 @@ type Request struct {
 type requestPool struct {
 	all  []*Request
 	idle *Request
+
+	// No peer knows of a request with an owner, so the collector may take it.
+	owned     requestList
+	idleOwned *Request
 }
 
-const generationMask = 1<<32 - 1
+const (
+	generationMask = 1<<32 - 1
+	ownedIndex     = generationMask << 32
+)
 
 func (c *Comm) newRequest(lane Lane, rank, tag int) *Request {
 	pool := &c.e.requests
@@ -96,7 +104,7 @@ func (p *requestPool) find(id uint64, from *peer) *Request {
 	return nil
 }
 
-// pending yields the requests that are not done.
+// pending yields the sends, receives and probes that are not done.
 func (p *requestPool) pending(yield func(*Request) bool) {
 	for _, r := range p.all {
 		if !r.Done() && !yield(r) {
@@ -106,10 +114,18 @@ func (p *requestPool) pending(yield func(*Request) bool) {
 }
 
 // NewRequest returns a request that the caller finishes with Complete. If owner
-// is nil, cancelling it simply completes it.
+// is nil, cancelling it simply completes it. Once done it need not be released.
 func (c *Comm) NewRequest(op string, owner Canceler) *Request {
-	r := c.newRequest(User, NoRank, AnyTag)
+	pool := &c.e.requests
+	r := pool.idleOwned
+	if r == nil {
+		r = &Request{id: ownedIndex | 1}
+	} else {
+		pool.idleOwned, r.next = r.next, nil
+	}
+	r.comm, r.lane, r.rank, r.tag = c, User, NoRank, AnyTag
 	r.Op, r.owner, r.state = op, owner, owned
+	pool.owned.push(r)
 	return r
 }
 
@@ -118,6 +134,18 @@ func (r *Request) Describe(rank, tag int) { r.rank, r.tag = rank, tag }
 
 // Target returns the peer's rank and the tag, as they were posted.
 func (r *Request) Target() (rank, tag int) { return r.rank, r.tag }
+
+// Count returns the number of elements that a receive stored, or that a probe found.
+func (r *Request) Count() int {
+	bytes, width := r.Stored, r.data.Type.Size
+	if width == 0 && bytes == 0 {
+		bytes, width = r.Status.Bytes, r.Status.Type.Size
+	}
+	if bytes <= math.MaxInt32 {
+		return int(uint32(bytes) / max(width, 1)) // the faster division
+	}
+	return bytes / int(max(width, 1))
+}
 
 // Comm returns the communicator of r.
 func (r *Request) Comm() *Comm { return r.comm }
@@ -166,12 +194,18 @@ func (r *Request) Complete(err error) {
 // Release returns a request that is done to the pool.
 func (r *Request) Release() {
 	pool := &r.comm.e.requests
-	r.id = r.id&^generationMask | max((r.id+1)&generationMask, 1)
+	r.renew()
 	r.Status, r.Err, r.Stored, r.Op = Status{}, nil, 0, ""
 	r.state, r.sending, r.claims = free, false, false
 	r.data, r.peer, r.completer, r.owner = Data{}, nil, nil, nil
-	r.next, pool.idle = pool.idle, r
+	if r.id >= ownedIndex {
+		r.next, pool.idleOwned = pool.idleOwned, r
+	} else {
+		r.next, pool.idle = pool.idle, r
+	}
 }
+
+func (r *Request) renew() { r.id = r.id&^generationMask | max((r.id+1)&generationMask, 1) }
 
 // Cancel ends r with cause, unless it completes first. If the peer already
 // knows of the transfer, that revokes the communicator.

@@ -22,10 +22,10 @@ type sharedMemory interface {
 type Segment = shm.Segment
 
 // NewSegment makes zeroed memory that local peers can open by its ticket until
-// it is closed. It is called without the lock.
+// it is closed, if shared memory is in use. It is called without the lock.
 func (e *Engine) NewSegment(size int) (*Segment, error) {
 	if e.shared == nil {
-		return nil, errNoSegments
+		return shm.PrivateSegment(size), nil
 	}
 	return e.shared.NewSegment(size)
 }

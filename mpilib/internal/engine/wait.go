@@ -43,6 +43,7 @@ type waitState struct {
 	crowded        bool // yielding has lately let another thread run
 	wokeSomeone    bool
 	quickYields    int
+	idleTests      uint
 	patience       time.Duration // grows while waits are short
 	visits         uint64        // of the program to the engine, to poll
 	completions    uint64
@@ -220,6 +221,22 @@ func (e *Engine) yield(now time.Duration) {
 		s.quickYields = 0
 	}
 	s.crowded = slow || s.crowded && s.quickYields < quickYieldsToTrust
+}
+
+// Idle is for a caller that tests in a loop of its own, and has found nothing from
+// a rank, which may be a wildcard. Now and then it lets others run, as a wait would.
+func (c *Comm) Idle(rank int) {
+	const testsPerYield = 64
+	e, s := c.e, &c.e.waiting
+	if s.idleTests++; s.idleTests%testsPerYield == 0 {
+		s.wokeSomeone = s.wokeSomeone || s.idleTests%(2*testsPerYield) == 0
+		if rank >= 0 {
+			e.watchPeer(e.peer(c.Peer(rank)))
+		}
+	} else if !s.crowded && !e.config.SharedProcess {
+		return
+	}
+	e.yield(time.Since(e.born))
 }
 
 // Crowded reports whether this rank has lately had to share its CPU. Ranks may disagree.

@@ -31,6 +31,12 @@ func (t *Transport) NewSegment(size int) (*Segment, error) {
 	return s, nil
 }
 
+// PrivateSegment makes a segment that nobody else can open.
+func PrivateSegment(size int) *Segment {
+	r := heapRegion(size)
+	return &Segment{Bytes: r.bytes, region: r}
+}
+
 var errNoSegment = errors.New("the peer has no such segment")
 
 // OpenSegment maps a segment of the peer at an address. It needs no lock.

@@ -1,0 +1,62 @@
+package mpi
+
+import (
+	"unsafe"
+
+	"github.com/gompi-hpc/gompi/mpilib/internal/engine"
+	"github.com/gompi-hpc/gompi/mpilib/internal/layout"
+)
+
+// Buffer is a selection of a slice's elements, in order. It refers to the slice
+// and copies nothing. Matching sees only the element type and the count, so any
+// Buffer meets any other, or a plain slice. A mistake in making one surfaces
+// where it is used. The zero value is empty.
+type Buffer struct {
+	data engine.Data
+	err  error
+}
+
+// Slice returns the Buffer that holds all of s.
+func Slice[T any](s []T) Buffer {
+	data, err := dataOf(s)
+	return Buffer{data, err}
+}
+
+// Strided returns count blocks of s, each of block elements and each starting
+// stride elements after the last. Column j of a grid that is w wide and h high
+// is Strided(grid[j:], h, 1, w).
+func Strided[T any](s []T, count, block, stride int) Buffer {
+	data, err := dataOf(s)
+	switch {
+	case err != nil:
+	case count < 0 || block < 0 || stride < 0:
+		err = invalid("count %d, block %d and stride %d of Strided must not be negative", count, block, stride)
+	case count == 0 || block == 0:
+		data.Bytes = nil
+	case count > 1 && stride < block:
+		err = invalid("stride %d of Strided is less than its block of %d, so the blocks overlap", stride, block)
+	case block > len(s) || count > 1 && count-1 > (len(s)-block)/stride:
+		err = invalid("count %d, block %d and stride %d of Strided reach past the slice's %d elements", count, block, stride, len(s))
+	default:
+		width := int(data.Type.Size)
+		l := layout.Repeat(count, stride*width, layout.Bytes(block*width))
+		if data.Bytes = data.Bytes[:l.Extent()]; !l.Contiguous() {
+			data.Layout = l
+		}
+	}
+	return Buffer{data, err}
+}
+
+func dataOf[T any](s []T) (engine.Data, error) {
+	t, err := engine.TypeOf[T]()
+	if err != nil {
+		return engine.Data{}, err
+	}
+	return engine.Data{Bytes: engine.BytesOf(s), Type: t}, nil
+}
+
+// overlap reports whether a and b share a byte.
+func overlap(a, b []byte) bool {
+	x, y := uintptr(unsafe.Pointer(unsafe.SliceData(a))), uintptr(unsafe.Pointer(unsafe.SliceData(b)))
+	return len(a) > 0 && len(b) > 0 && x < y+uintptr(len(b)) && y < x+uintptr(len(a))
+}
