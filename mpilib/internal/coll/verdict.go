@@ -138,7 +138,7 @@ func (v *verification) Ready(bool) bool {
 	return settled
 }
 
-// Release frees the lanes' memory, once the engine has stopped. That of a lane
+// Release frees the lanes' memory, after Finish. That of a lane
 // with a call still running stays, since the call may yet touch it.
 func (a *Auditor) Release() {
 	a.e.Lock()
