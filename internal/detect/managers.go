@@ -77,6 +77,9 @@ func (env Environment) outerStep(plugin, step string) bool {
 		step != env.Getenv("SLURM_JOB_ID")+"."+env.Getenv("SLURM_STEP_ID")
 }
 
+// HostVariable names a PMI rank's node, so that a test can pretend to have several.
+const HostVariable = "GOMPI_INTERNAL_HOST"
+
 // claim reads the variables of a manager.
 func (env Environment) claim(c closeness, m manager) Answer {
 	a := Answer{Verdict: Mine, Method: m.method, closeness: c}
@@ -87,7 +90,7 @@ func (env Environment) claim(c closeness, m manager) Answer {
 	} else {
 		a.FD, _ = env.number("PMI_FD")
 		a.Rank, a.Size, err = env.rankAndSize("PMI_RANK", "PMI_SIZE")
-		a.Reason = m.name + ", through PMI-1"
+		a.Reason, a.Host = m.name+", through PMI-1", env.Getenv(HostVariable)
 	}
 	if err != nil {
 		return broken(c, badVariables(m.name, err))

@@ -1,7 +1,6 @@
 package ess
 
 import (
-	"bufio"
 	"errors"
 	"net"
 	"os"
@@ -13,17 +12,17 @@ import (
 	"github.com/gompi-hpc/gompi/internal/pmi"
 )
 
-// hub is the process manager that rank 0 runs for a rendezvous. It speaks the
-// part of PMI-1 that pmiBoard uses, and ends the job on any rank's failure.
+// hub is the process manager that rank 0 runs for a rendezvous. It serves a
+// Store over the network, and ends the job on any rank's failure.
 type hub struct {
+	store        *Store
 	stopInviting func()
 	empty        chan struct{} // closed when every rank has finalized
 
-	mu                       sync.Mutex
-	conns                    []net.Conn // by rank
-	present, waiting, active int
-	closed                   bool
-	store, names             map[string]string
+	mu              sync.Mutex
+	conns           []net.Conn // by rank
+	present, active int
+	closed          bool
 }
 
 // startHub returns the hub and rank 0's own connection to it. It calls
@@ -31,7 +30,7 @@ type hub struct {
 func startHub(h *Handle, listener *netif.Listener, patience time.Duration, withdraw func()) (*hub, net.Conn) {
 	b := &hub{
 		conns: make([]net.Conn, h.Size), active: h.Size, empty: make(chan struct{}),
-		store: map[string]string{}, names: map[string]string{},
+		store: NewStore(h.Job, h.Size),
 	}
 	b.stopInviting = sync.OnceFunc(func() {
 		withdraw()
@@ -92,72 +91,17 @@ func (b *hub) reportMissing(waited time.Duration) {
 }
 
 func (b *hub) serve(rank int, host string, conn net.Conn) {
-	r := bufio.NewReader(conn)
-	for {
-		request, err := pmi.ReadV1(r)
-		if err != nil {
-			b.abort(1, rankVanished(rank, host))
-			return
-		}
-		if request.Command == "abort" {
-			code, _ := request.Int("exitcode")
-			b.abort(code, "")
-			return
-		}
-		b.answer(conn, request)
-		if request.Command == "finalize" {
-			return
-		}
+	err := b.store.Serve(conn)
+	if abort, ok := errors.AsType[*pmi.AbortError](err); ok {
+		b.abort(abort.Code, "") // the rank has said why
+	} else if err != nil {
+		b.abort(1, rankVanished(rank, host))
 	}
-}
-
-// answer writes with the lock held. A rank has one short reply outstanding at
-// most, so the write cannot block.
-func (b *hub) answer(conn net.Conn, request pmi.Message) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	key, service := request.Get("key"), request.Get("service")
-	port, published := b.names[service]
-	switch request.Command {
-	case "put":
-		b.store[key] = request.Get("value")
-		reply(conn, pmi.New("put_result"), true)
-	case "get":
-		value, found := b.store[key]
-		reply(conn, pmi.New("get_result").With("value", value), found)
-	case "barrier_in":
-		if b.waiting++; b.waiting == len(b.conns) {
-			b.waiting = 0
-			for _, member := range b.conns {
-				reply(member, pmi.New("barrier_out"), true)
-			}
-		}
-	case "publish_name":
-		if !published {
-			b.names[service] = request.Get("port")
-		}
-		reply(conn, pmi.New("publish_result"), !published)
-	case "lookup_name":
-		reply(conn, pmi.New("lookup_result").With("port", port), published)
-	case "unpublish_name":
-		delete(b.names, service)
-		reply(conn, pmi.New("unpublish_result"), published)
-	case "finalize":
-		reply(conn, pmi.New("finalize_ack"), true)
-		if b.active--; b.active == 0 {
-			close(b.empty)
-		}
-	default:
-		reply(conn, pmi.New(request.Command), false)
+	if b.active--; b.active == 0 {
+		close(b.empty)
 	}
-}
-
-// reply leaves a dead connection for its reader to report.
-func reply(conn net.Conn, m pmi.Message, ok bool) {
-	if !ok {
-		m = m.WithInt("rc", 1)
-	}
-	_, _ = conn.Write(m.AppendV1(nil))
 }
 
 // abort ends every rank, this one included, unless the hub has been closed.
