@@ -15,6 +15,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/cobra/doc"
+	"github.com/spf13/pflag"
 
 	"github.com/gompi-hpc/gompi/internal/settings"
 	"github.com/gompi-hpc/gompi/internal/version"
@@ -74,6 +75,12 @@ func protectText(c *cobra.Command) {
 		}
 	}
 	c.Long = long.String()
+	c.Flags().VisitAll(func(f *pflag.Flag) {
+		// The generator shows the default where a reader expects the value's name.
+		if name, _ := pflag.UnquoteUsage(f); f.DefValue == "" && f.Value.Type() != "string" {
+			f.DefValue = name
+		}
+	})
 	for _, sub := range c.Commands() {
 		protectText(sub)
 	}

@@ -1,0 +1,62 @@
+// Traffic times MPI operations on request. ../c/traffic.c is the same program in C.
+package main
+
+import (
+	"context"
+	"errors"
+	"runtime"
+	"time"
+
+	"github.com/gompi-hpc/gompi/internal/benchproto"
+	"github.com/gompi-hpc/gompi/mpilib/mpi"
+)
+
+func main() { mpi.Main(serve) }
+
+func serve(ctx context.Context, c *mpi.Comm) error {
+	node, err := c.SplitNode(ctx)
+	if err != nil {
+		return err
+	}
+	localSize := node.Size()
+	if err := errors.Join(node.Close(ctx), c.Barrier(ctx)); err != nil {
+		return err
+	}
+	t := &traffic{comm: c, rank: c.Rank(), size: c.Size()}
+	return benchproto.Serve(c.Size(), localSize, func(cmd benchproto.Command) (benchproto.Done, error) {
+		return t.measure(ctx, cmd)
+	})
+}
+
+func (t *traffic) measure(ctx context.Context, cmd benchproto.Command) (benchproto.Done, error) {
+	prepare, ok := operations[cmd.Operation]
+	if !ok {
+		return benchproto.Done{}, errors.New("unknown operation")
+	}
+	t.serial++
+	op := prepare(t, cmd.Bytes)
+	if err := op.run(ctx, cmd.WarmUp()); err != nil {
+		return benchproto.Done{}, err
+	}
+
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	if err := t.comm.Barrier(ctx); err != nil {
+		return benchproto.Done{}, err
+	}
+	start := time.Now()
+	if err := op.run(ctx, cmd.Iterations); err != nil {
+		return benchproto.Done{}, err
+	}
+	elapsed := time.Since(start)
+	if err := t.comm.Barrier(ctx); err != nil {
+		return benchproto.Done{}, err
+	}
+	runtime.ReadMemStats(&after)
+
+	return benchproto.Done{
+		Seconds:     elapsed.Seconds(),
+		Wrong:       op.check != nil && !op.check(cmd.Iterations),
+		Allocations: after.Mallocs - before.Mallocs,
+	}, nil
+}
