@@ -1,0 +1,131 @@
+package mpi
+
+import (
+	"context"
+	"slices"
+
+	"github.com/gompi-hpc/gompi/mpilib/internal/engine"
+)
+
+// A HaloOption changes a halo exchange. Every rank must give the same ones.
+type HaloOption struct{ apply func(*haloConfig) }
+
+type haloConfig struct{ facesOnly bool }
+
+// FacesOnly leaves out the ghost cells at edges and corners, which a stencil
+// that reaches only along the axes never reads. In three dimensions a rank then
+// has 6 neighbours instead of 26.
+func FacesOnly() HaloOption { return HaloOption{func(c *haloConfig) { c.facesOnly = true }} }
+
+// ExchangeHalo fills the ghost cells of this rank's part of a distributed array
+// from its neighbours on the grid, edges and corners included.
+//
+// The part is cells, a row-major array of the given shape. Along each of the
+// grid's dimensions, the first and the last width layers are ghosts, and the
+// layers between are the rank's own. Any further dimensions of shape are not
+// distributed and have no ghosts. Parts may differ in size, as long as
+// neighbours agree along the sides that they share. Ghosts beyond an edge that
+// does not wrap are left as they were.
+//
+// Every rank of the grid must call it. In a loop, [NewHaloPlan] is faster.
+func ExchangeHalo[T any](ctx context.Context, t *Cart, cells []T, shape []int, width int, opts ...HaloOption) error {
+	return runOnce(ctx, haloPlan(t, "ExchangeHalo", blockingTag, cells, shape, width, opts))
+}
+
+// NewHaloPlan returns a plan that does what [ExchangeHalo] does each time that
+// it runs, without allocating. Between its Start and Wait, the program may read
+// all of its own cells, and write those more than width layers from the ghosts.
+//
+// Every rank of the grid must make its plans in the same order. Mistakes
+// surface when the plan runs.
+func NewHaloPlan[T any](t *Cart, cells []T, shape []int, width int, opts ...HaloOption) *Plan {
+	return haloPlan(t, "HaloPlan", t.graph.nextTag(), cells, shape, width, opts)
+}
+
+func haloPlan[T any](t *Cart, op string, tag int, cells []T, shape []int, width int, opts []HaloOption) *Plan {
+	var config haloConfig
+	for _, opt := range opts {
+		if opt.apply != nil {
+			opt.apply(&config)
+		}
+	}
+	p := t.Comm().NewPlan()
+	p.op = op
+	if err := t.checkHalo(len(cells), shape, width); err != nil {
+		p.fail(err)
+		return p
+	}
+
+	// side returns the neighbour that lies sign times direction away, and the
+	// layers next to it that begin depth layers inside the array.
+	side := func(direction []int, sign, depth int) (int, Buffer) {
+		coords, start, size := t.Coords(), make([]int, len(shape)), slices.Clone(shape)
+		for d, step := range direction {
+			coords[d] += sign * step
+			switch sign * step {
+			case -1:
+				start[d], size[d] = depth, width
+			case 0:
+				start[d], size[d] = width, shape[d]-2*width
+			case 1:
+				start[d], size[d] = shape[d]-depth-width, width
+			}
+		}
+		return t.rankAt(coords), Subarray(cells, shape, start, size)
+	}
+	// Messages match in order, so one tag serves even if a rank is a neighbour
+	// on several sides: the nth that travels in a direction is sent towards it
+	// and received from the opposite one.
+	directions := haloDirections(len(t.dims), config.facesOnly)
+	for _, direction := range directions {
+		if from, ghosts := side(direction, -1, 0); from != NoRank {
+			p.recv(engine.Service, ghosts, from, tag)
+		}
+	}
+	for _, direction := range directions {
+		if to, border := side(direction, 1, width); to != NoRank {
+			p.send(engine.Service, border, to, tag)
+		}
+	}
+	return p
+}
+
+func (t *Cart) checkHalo(cells int, shape []int, width int) error {
+	n, err := volume("shape", shape)
+	switch {
+	case err != nil:
+		return err
+	case len(shape) < len(t.dims):
+		return invalid("shape has %d dimensions, but the grid has %d", len(shape), len(t.dims))
+	case n != cells:
+		return invalid("shape %v has %d elements, ghosts included, but cells has %d", shape, n, cells)
+	case width < 0:
+		return invalid("width is %d; it must not be negative", width)
+	}
+	for d := range t.dims {
+		if shape[d]/3 < width {
+			return invalid("shape[%d] is %d, too small for width %d: it must hold two layers of ghosts and at least as many own cells as one", d, shape[d], width)
+		}
+	}
+	return nil
+}
+
+// haloDirections returns the steps, each of -1, 0 or 1 along every dimension,
+// that lead to a neighbour.
+func haloDirections(dims int, facesOnly bool) [][]int {
+	directions := [][]int{make([]int, dims)}
+	for d := range dims {
+		extend := directions
+		if facesOnly {
+			extend = directions[:1]
+		}
+		for _, base := range extend {
+			for _, step := range []int{-1, 1} {
+				direction := slices.Clone(base)
+				direction[d] = step
+				directions = append(directions, direction)
+			}
+		}
+	}
+	return directions[1:]
+}

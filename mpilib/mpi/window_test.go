@@ -1,0 +1,182 @@
+package mpi_test
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/gompi-hpc/gompi/mpilib/mpi"
+	"github.com/gompi-hpc/gompi/mpilib/mpitest"
+)
+
+func newIntWindow(t *testing.T, c *mpi.Comm, n int) *mpi.Window[int] {
+	t.Helper()
+	w, err := mpi.NewWindow(t.Context(), c, make([]int, n))
+	mustWork(t, err)
+	return w
+}
+
+func TestWindowMistakesNameTheArgument(t *testing.T) {
+	mpitest.Run(t, 2, func(t *testing.T, c *mpi.Comm) {
+		ctx, other := t.Context(), 1-c.Rank()
+		refused(t, errorOf(mpi.NewWindow(ctx, c, []string{""})), mpi.ErrInvalid, "string")
+		refused(t, errorOf(mpi.NewSharedWindow[int](ctx, c, -c.Rank())), mpi.ErrInvalid, "n is -1")
+		refused(t, errorOf(mpi.NewSharedWindow[int](ctx, c, 1)), mpi.ErrInvalid, "SplitNode")
+		if c.Rank() == 0 {
+			refused(t, errorOf(mpi.NewWindow(ctx, c, []int32{0})), mpi.ErrMismatch, "the element type")
+		} else {
+			refused(t, errorOf(mpi.NewWindow(ctx, c, []float32{0})), mpi.ErrMismatch, "the element type")
+		}
+
+		w, two := newIntWindow(t, c, 4), mpi.Slice([]int{1, 2})
+		for text, mistake := range map[string]func(){
+			"rank is 2":             func() { w.Put(two, 2, mpi.At(0)) },
+			"reaches index 4":       func() { w.Get(two, other, mpi.At(3)) },
+			"index is -1":           func() { w.Put(two, other, mpi.At(-1)) },
+			"region at has 3":       func() { w.Put(two, other, mpi.Blocks([]int{0}, []int{3})) },
+			"blocks that overlap":   func() { w.Put(two, other, mpi.Blocks([]int{1, 1}, nil)) },
+			"op is nil":             func() { w.Accumulate(two, other, mpi.At(0), nil) },
+			"op is the program's":   func() { w.Accumulate(two, other, mpi.At(0), mpi.NewOp(func(_, _ []int) {})) },
+			"dst has 1 elements":    func() { w.GetAccumulate(mpi.Slice([]int{0}), two, other, mpi.At(0), mpi.Sum) },
+			"Window.Put: Box: size": func() { w.Put(two, other, mpi.Box([]int{4}, []int{3}, []int{2})) },
+		} {
+			mistake()
+			refused(t, w.Flush(ctx), mpi.ErrInvalid, text)
+		}
+		w.Put(mpi.Slice([]float32{1}), other, mpi.At(0))
+		refused(t, w.Flush(ctx), mpi.ErrType, "src holds float32")
+		refused(t, errorOf(w.Load(ctx, other, 4)), mpi.ErrInvalid, "index is 4")
+		refused(t, errorOf(w.FetchAndOp(ctx, 1, mpi.NoRank, 0, mpi.Sum)), mpi.ErrInvalid, "rank is")
+		refused(t, errorOf(w.Shared(other)), mpi.ErrInvalid, "NewSharedWindow")
+		refused(t, w.Unlock(ctx, other), mpi.ErrInvalid, "does not hold")
+
+		// One rank's mistake fails every rank's fence, and is then forgotten.
+		w.Put(two, onRank(c, 1, 7, mpi.NoRank), mpi.At(0))
+		refused(t, w.Fence(ctx), mpi.ErrInvalid, "rank is 7")
+		mustWork(t, w.Fence(ctx))
+		if !slices.Equal(w.Local(), []int{0, 0, 0, 0}) {
+			t.Errorf("refused calls left %v", w.Local())
+		}
+
+		mustWork(t, w.LockShared(ctx, 0))
+		refused(t, w.Lock(ctx, 0), mpi.ErrInvalid, "already holds")
+		refused(t, w.Close(ctx), mpi.ErrInvalid, "lock of rank 0 is still held")
+		w.Put(two, other, mpi.At(0))
+		refused(t, w.Flush(ctx), mpi.ErrClosed, "window is closed")
+		refused(t, w.Close(ctx), mpi.ErrClosed, "window is closed")
+	}, mpitest.Nodes(2))
+}
+
+// The target never calls the library until the origin has finished.
+func TestPassiveTargetWhileItComputes(t *testing.T) {
+	for _, nodes := range []int{1, 2} {
+		var finished atomic.Bool
+		mpitest.Run(t, 2, func(t *testing.T, c *mpi.Comm) {
+			ctx, w := t.Context(), newIntWindow(t, c, 1)
+			if c.Rank() == 0 {
+				defer finished.Store(true)
+				mustWork(t, w.Lock(ctx, 1))
+				w.Put(mpi.Slice([]int{7}), 1, mpi.At(0))
+				mustWork(t, w.Unlock(ctx, 1))
+				if old, err := w.FetchAndOp(ctx, 1, 1, 0, mpi.Sum); old != 7 || err != nil {
+					t.Errorf("fetched %d, %v", old, err)
+				}
+				finished.Store(true)
+			}
+			for deadline := time.Now().Add(time.Minute); !finished.Load(); {
+				if time.Now().After(deadline) {
+					t.Fatal("no progress while the target computed")
+				}
+			}
+			mustWork(t, w.Close(ctx))
+		}, mpitest.Nodes(nodes))
+	}
+}
+
+func TestWindowFromManyGoroutines(t *testing.T) {
+	const goroutines, rounds = 4, 25
+	mpitest.Run(t, 3, func(t *testing.T, c *mpi.Comm) {
+		ctx, w := t.Context(), newIntWindow(t, c, 1)
+		var group sync.WaitGroup
+		for range goroutines {
+			group.Go(func() {
+				for round := range rounds * 3 {
+					w.Accumulate(mpi.Slice([]int{1}), round%3, mpi.At(0), mpi.Sum)
+					if err := w.Flush(ctx); err != nil {
+						t.Error(err)
+					}
+				}
+			})
+		}
+		group.Wait()
+		mustWork(t, w.Fence(ctx))
+		if got := w.Local()[0]; got != 3*goroutines*rounds {
+			t.Errorf("counted %d", got)
+		}
+		mustWork(t, w.Close(ctx))
+	}, mpitest.Nodes(2))
+}
+
+func TestAbandonedLockRequestLosesNothing(t *testing.T) {
+	mpitest.Run(t, 2, func(t *testing.T, c *mpi.Comm) {
+		ctx, w := t.Context(), newIntWindow(t, c, 1)
+		if c.Rank() == 0 {
+			mustWork(t, w.Lock(ctx, 0))
+		}
+		mustWork(t, c.Barrier(ctx))
+		if c.Rank() == 1 {
+			for range 2 { // the first attempt's leftovers must not grant the second
+				impatient, cancel := context.WithTimeout(ctx, 20*time.Millisecond)
+				refused(t, w.LockShared(impatient, 0), context.DeadlineExceeded, "Window.LockShared")
+				cancel()
+			}
+		}
+		mustWork(t, c.Barrier(ctx))
+		if c.Rank() == 1 {
+			mustWork(t, w.Lock(ctx, 0))
+		}
+		mustWork(t, w.Unlock(ctx, 0))
+		mustWork(t, w.Close(ctx))
+	})
+}
+
+func TestDeadRankFailsOnlyWhatNeedsIt(t *testing.T) {
+	mpitest.Run(t, 3, func(t *testing.T, c *mpi.Comm) {
+		ctx, w := t.Context(), newIntWindow(t, c, 1<<17)
+		if c.Rank() == 2 {
+			mustWork(t, w.Lock(ctx, 0))
+			for from := range 2 {
+				mustWork(t, errorOf(mpi.Recv[byte](ctx, c, nil, from, 0)))
+			}
+			mpitest.Kill(t)
+		}
+		mustWork(t, mpi.Send[byte](ctx, c, nil, 2, 0))
+		refused(t, errorOf(c.Probe(ctx, 2, 0)), mpi.ErrRankFailed, "")
+
+		refused(t, w.Lock(ctx, 0), mpi.ErrRankFailed, "rank 2")
+		w.Put(mpi.Slice(make([]int, 1<<17)), 2, mpi.At(0))
+		refused(t, w.Flush(ctx), mpi.ErrRankFailed, "rank 2")
+		mustWork(t, errorOf(w.FetchAndOp(ctx, 1, 1-c.Rank(), 0, mpi.Sum)))
+		mustWork(t, errorOf(mpi.SendRecv[byte](ctx, c, nil, 1-c.Rank(), 0, nil, 1-c.Rank(), 0)))
+		refused(t, w.Close(ctx), mpi.ErrRankFailed, "Window.Close")
+	})
+}
+
+func TestWindowOfLargeElements(t *testing.T) {
+	type page [10_000]byte
+	mpitest.Run(t, 2, func(t *testing.T, c *mpi.Comm) {
+		ctx, other := t.Context(), 1-c.Rank()
+		w, err := mpi.NewWindow(ctx, c, make([]page, 2))
+		mustWork(t, err)
+		w.Put(mpi.Slice([]page{{0: 1, 9999: 2}}), other, mpi.At(1))
+		mustWork(t, w.Fence(ctx))
+		if !slices.Equal(w.Local(), []page{{}, {0: 1, 9999: 2}}) {
+			t.Error("the page did not arrive whole")
+		}
+		refused(t, errorOf(w.Load(ctx, other, 0)), mpi.ErrInvalid, "at most 2048")
+		mustWork(t, w.Close(ctx))
+	})
+}
