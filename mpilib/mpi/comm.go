@@ -23,6 +23,8 @@ type Comm struct {
 	c    *engine.Comm
 	prof *profile.Recorder // nil unless profiling
 	coll collState
+
+	partitioned []*Parts // those that are running; guarded by the engine's lock
 }
 
 // newComm makes a communicator. peers gives each rank's peer index, and nil

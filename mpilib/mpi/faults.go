@@ -62,9 +62,9 @@ func wasExpected(e *OpError) bool {
 	return !ok || f.expected.Load()
 }
 
-// recordFault notes e, if it is a fault. A test judges its errors by itself.
+// recordFault notes e, if it is a fault.
 func (s *Session) recordFault(e *OpError) {
-	if s.test != nil || !isFault(e.Err) {
+	if s.lenient || !isFault(e.Err) {
 		return
 	}
 	e.Err = &fault{err: e.Err}

@@ -2,8 +2,14 @@ package mpi_test
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"math/rand/v2"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/gompi-hpc/gompi/mpilib/mpi"
@@ -56,4 +62,189 @@ func TestEverySizeGoesRoundARing(t *testing.T) {
 			}
 		})
 	}
+}
+
+func wantError(t *testing.T, err, kind error, text string) {
+	t.Helper()
+	if !errors.Is(err, kind) || !strings.Contains(err.Error(), text) {
+		t.Fatalf("got error %v, want %q with %q", err, kind, text)
+	}
+}
+
+const signalTag = 999_999
+
+func signal(t *testing.T, c *mpi.Comm, to int) {
+	t.Helper()
+	mustWork(t, mpi.Send[byte](t.Context(), c, nil, to, signalTag))
+}
+
+func awaitSignal(t *testing.T, c *mpi.Comm, from int) {
+	t.Helper()
+	_, err := mpi.Recv[byte](t.Context(), c, nil, from, signalTag)
+	mustWork(t, err)
+}
+
+// Each goroutine of each rank sends a numbered stream, of sizes on both sides of
+// every protocol switch, to every rank. Receivers take them by wildcard.
+func TestStreamsOfManyGoroutinesStayInOrder(t *testing.T) {
+	const ranks, streams, length = 3, 4, 60
+	sizeOf := func(i int) int { return []int{1, 1, 2, 300, 1, 2100, 1, 20_000}[i%8] }
+	job := func(t *testing.T, c *mpi.Comm) {
+		var all sync.WaitGroup
+		for tag := range streams {
+			all.Go(func() {
+				for i := range length * ranks {
+					buf := slices.Repeat([]int{i / ranks}, sizeOf(i/ranks))
+					if err := mpi.Send(t.Context(), c, buf, i%ranks, tag); err != nil {
+						t.Error(err)
+						return
+					}
+				}
+			})
+			all.Go(func() {
+				var next [ranks]int
+				var buf []int
+				for range length * ranks {
+					got, st, err := mpi.AppendRecv(t.Context(), c, buf[:0], mpi.AnySource, tag)
+					if err != nil {
+						t.Error(err)
+						return
+					}
+					if i := next[st.Source]; len(got) != sizeOf(i) || got[0] != i || got[len(got)-1] != i {
+						t.Errorf("from rank %d: got %d elements of %d, want message %d", st.Source, len(got), got[0], i)
+					}
+					next[st.Source]++
+					buf = got
+				}
+			})
+		}
+		all.Wait()
+	}
+	for _, procs := range []int{1, 4} {
+		t.Run(fmt.Sprint("GOMAXPROCS=", procs), func(t *testing.T) {
+			defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(procs))
+			overEachTransport(t, ranks, job)
+		})
+	}
+}
+
+// More senders than fast rings, each sending more than its window of credit.
+func TestFloodOfUnexpectedMessagesLosesNothing(t *testing.T) {
+	const ranks, each, size = 11, 600, 8 << 10
+	mpitest.Run(t, ranks, func(t *testing.T, c *mpi.Comm) {
+		if c.Rank() > 0 {
+			requests := make([]mpi.Request, each)
+			for i := range requests {
+				buf := make([]byte, size)
+				buf[size-1] = byte(i)
+				requests[i] = mpi.Isend(c, buf, 0, i)
+			}
+			signal(t, c, 0)
+			awaitSignal(t, c, 0)
+			if requests[each-1].Ready() {
+				t.Errorf("%d bytes were buffered at a rank that receives nothing", each*size)
+			}
+			signal(t, c, 0)
+			mustWork(t, mpi.WaitAll(t.Context(), requests...))
+			return
+		}
+		for from := 1; from < ranks; from++ {
+			awaitSignal(t, c, from)
+			signal(t, c, from)
+			awaitSignal(t, c, from)
+		}
+		buf := make([]byte, size)
+		for i := range each * (ranks - 1) {
+			st, err := mpi.Recv(t.Context(), c, buf, 1+i%(ranks-1), mpi.AnyTag)
+			mustWork(t, err)
+			if want := i / (ranks - 1); st.Tag != want || buf[size-1] != byte(want) {
+				t.Fatalf("got message %d, want %d", st.Tag, want)
+			}
+		}
+	})
+}
+
+func TestSendSyncWaitsForItsReceive(t *testing.T) {
+	var receiving atomic.Bool
+	overEachTransport(t, 2, func(t *testing.T, c *mpi.Comm) {
+		if c.Rank() == 0 {
+			mustWork(t, mpi.SendSync(t.Context(), c, []int{1}, 1, 0))
+			if !receiving.Swap(false) {
+				t.Error("SendSync returned before its receive began")
+			}
+			return
+		}
+		_, err := c.Probe(t.Context(), 0, 0)
+		mustWork(t, err)
+		receiving.Store(true)
+		_, err = mpi.Recv(t.Context(), c, []int{0}, 0, 0)
+		mustWork(t, err)
+	})
+}
+
+func TestTransfersAdvanceWhileNeitherRankCalls(t *testing.T) {
+	sent := make(chan struct{})
+	overEachTransport(t, 3, func(t *testing.T, c *mpi.Comm) {
+		// Rank 1 is the only one to call the library while the messages move.
+		want, got := seededBytes(1, 3<<20), make([]byte, 3<<20)
+		var request mpi.Request
+		switch c.Rank() {
+		case 0:
+			request = mpi.Isend(c, want, 1, 0)
+			<-sent
+		case 1:
+			_, err := mpi.Recv(t.Context(), c, got, 0, 0)
+			mustWork(t, err)
+			mustWork(t, mpi.Send(t.Context(), c, got, 2, 0))
+			sent <- struct{}{}
+			sent <- struct{}{}
+		case 2:
+			request = mpi.Irecv(c, got, 1, 0)
+			<-sent
+		}
+		mustWork(t, mpi.WaitAll(t.Context(), request))
+		if c.Rank() > 0 && !bytes.Equal(got, want) {
+			t.Error("the message arrived changed")
+		}
+	})
+}
+
+func TestSendRecvReplacesTheSameSlice(t *testing.T) {
+	mpitest.Run(t, 2, func(t *testing.T, c *mpi.Comm) {
+		other, buf := 1-c.Rank(), seededBytes(c.Rank(), 100_000)
+		_, err := mpi.SendRecv(t.Context(), c, buf[:10], other, 0, buf[5:20], other, 0)
+		wantError(t, err, mpi.ErrInvalid, "overlap")
+		_, err = mpi.SendRecv(t.Context(), c, buf, other, 0, buf, other, 0)
+		mustWork(t, err)
+		if !bytes.Equal(buf, seededBytes(other, len(buf))) {
+			t.Error("the slice does not hold the other rank's message")
+		}
+	}, mpitest.Synchronous())
+}
+
+func TestSteadyTrafficAllocatesNothing(t *testing.T) {
+	const warmUp, rounds = 300, 300
+	overEachTransport(t, 2, func(t *testing.T, c *mpi.Comm) {
+		ctx, other := t.Context(), 1-c.Rank()
+		small, out, in := make([]float64, 1), make([]float64, 20_000), make([]float64, 20_000)
+		plan := c.NewPlan()
+		plan.Send(mpi.Strided(out, 100, 1, 7), other, 3)
+		plan.Recv(mpi.Strided(in, 50, 2, 9), other, 3)
+		var before, after runtime.MemStats
+		for i := range warmUp + rounds {
+			if i == warmUp {
+				runtime.ReadMemStats(&before)
+			}
+			mustWork(t, mpi.Send(ctx, c, small, other, 1))
+			_, err := mpi.Recv(ctx, c, small, other, 1)
+			mustWork(t, err)
+			mustWork(t, mpi.WaitAll(ctx, mpi.Irecv(c, in, other, 2), mpi.Isend(c, out, other, 2)))
+			mustWork(t, plan.Run(ctx))
+		}
+		runtime.ReadMemStats(&after)
+		// The count is the whole process's, and a pool may still grow once.
+		if n := after.Mallocs - before.Mallocs; n >= rounds/2 {
+			t.Errorf("%d allocations in %d rounds", n, rounds)
+		}
+	})
 }

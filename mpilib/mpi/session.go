@@ -32,6 +32,7 @@ type Session struct {
 
 	underMain bool
 	test      *harness.Rank // nil unless the rank is a goroutine of a test
+	lenient   bool          // a test judges its errors by itself
 	closing   atomic.Bool
 	faults    faultLog
 	hosts     sync.Map // of peer index to string
@@ -61,8 +62,9 @@ func (s *Session) open(ctx context.Context) (err error) {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if s.test = harness.From(ctx); s.test != nil {
-		s.settings, s.env = settings.Defaults(), s.test.Env
+	test := harness.From(ctx)
+	if s.lenient = test != nil; test != nil && test.Env != nil {
+		s.test, s.settings, s.env = test, settings.Defaults(), test.Env
 	} else if s.settings, err = settings.Load(os.Environ()); err != nil {
 		return s.refuseSettings(ctx, err)
 	} else if s.env, err = ess.Open(ctx, ess.Options{Settings: s.settings, Survives: !s.underMain}); err != nil {
@@ -71,10 +73,10 @@ func (s *Session) open(ctx context.Context) (err error) {
 	s.e = engine.New(engine.Config{
 		Job: s.env.Job, Rank: s.env.Rank, Size: s.env.Size, NodeOf: s.env.NodeOf,
 		Address: s.addressOf, Linked: s.noteLink,
-		Synchronous: s.test != nil && s.test.Synchronous, SharedProcess: s.test != nil,
+		Synchronous: test != nil && test.Synchronous, SharedProcess: s.test != nil,
 	})
-	if s.test != nil {
-		s.test.Engine = s.e
+	if test != nil {
+		test.Engine = s.e
 	}
 	if err = s.startTransports(); err == nil {
 		err = s.env.Commit(ctx)

@@ -101,6 +101,7 @@ func (r *Request) claim(f *frame) {
 // under a new generation.
 func (r *Request) Receive(d Data) {
 	r.renew()
+	r.completer = nil
 	if r.state != claimed {
 		return // it probed NoRank
 	}

@@ -13,7 +13,8 @@ import (
 	"github.com/gompi-hpc/gompi/mpilib/internal/shm"
 )
 
-// Rank is one rank of a job whose ranks are goroutines.
+// Rank is one rank of a test job. Without Env it is a process of its own, which
+// finds its job as any program does.
 type Rank struct {
 	Env         *ess.Handle
 	Cluster     *shm.Cluster
