@@ -56,6 +56,7 @@ func TestMatchingFollowsTheModel(t *testing.T) {
 			mustWork(t, err)
 			playScript(t, control, c, matchScript(seed))
 		}
+		mustWork(t, control.Barrier(t.Context())) // or the unmatched receives would fail
 	})
 }
 

@@ -141,6 +141,8 @@ func TestCancellationAtAnyMomentEndsBothSides(t *testing.T) {
 	overEachTransport(t, 2, func(t *testing.T, world *mpi.Comm) {
 		want := seededBytes(1, 4<<20)
 		buf := make([]byte, len(want))
+		signal(t, world, 1-world.Rank()) // without a link, a send is simply withdrawn
+		awaitSignal(t, world, 1-world.Rank())
 		for i := range 16 {
 			c, err := world.Dup(t.Context())
 			mustWork(t, err)

@@ -16,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gompi-hpc/gompi/mpilib/internal/engine"
 	"github.com/gompi-hpc/gompi/mpilib/internal/ess"
 	"github.com/gompi-hpc/gompi/mpilib/internal/harness"
 	"github.com/gompi-hpc/gompi/mpilib/internal/shm"
@@ -72,9 +73,11 @@ type job struct {
 
 type rank struct {
 	harness.Rank
-	job     *job
-	session *mpi.Session
-	ended   atomic.Pointer[string] // how, if it did not finish
+	job      *job
+	session  *mpi.Session
+	snapshot func() engine.Snapshot
+	stop     func() error
+	ended    atomic.Pointer[string] // how, if it did not finish
 }
 
 // running maps the subtest of each rank of each job to its *rank.
@@ -97,6 +100,7 @@ func Run(t *testing.T, n int, f func(*testing.T, *mpi.Comm), opts ...Option) {
 		if r.session, err = mpi.Init(harness.With(context.Background(), &r.Rank)); err != nil {
 			t.Fatal(err)
 		}
+		r.snapshot, r.stop = r.Engine.Snapshot, r.Engine.Stop
 		j.ranks = append(j.ranks, r)
 	}
 
@@ -153,7 +157,7 @@ func (r *rank) run(ctx context.Context, t *testing.T, f func(*testing.T, *mpi.Co
 func (r *rank) die(how string) {
 	r.ended.Store(&how)
 	r.job.env.Fail(r.Env.Rank, how)
-	if err := r.Engine.Stop(); err != nil {
+	if err := r.stop(); err != nil {
 		r.job.t.Error(err)
 	}
 }
@@ -174,7 +178,7 @@ func Kill(t *testing.T) {
 
 func (j *job) stop() {
 	for _, r := range j.ranks {
-		if err := r.Engine.Stop(); err != nil {
+		if err := r.stop(); err != nil {
 			j.t.Error(err)
 		}
 	}

@@ -43,7 +43,7 @@ func (j *job) watch(ctx context.Context, giveUp context.CancelCauseFunc, stallAf
 func (j *job) survey() (progress uint64, allWait bool) {
 	allWait = true
 	for _, r := range j.ranks {
-		s := r.Engine.Snapshot()
+		s := r.snapshot()
 		progress += s.Progress
 		allWait = allWait && (s.Finished || len(s.Waits) > 0 || r.ended.Load() != nil)
 	}
@@ -54,7 +54,7 @@ func (j *job) survey() (progress uint64, allWait bool) {
 func (j *job) describe() string {
 	var lines []string
 	for i, r := range j.ranks {
-		s := r.Engine.Snapshot()
+		s := r.snapshot()
 		switch how := r.ended.Load(); {
 		case how != nil:
 			lines = append(lines, fmt.Sprintf("rank %d has ended: %s", i, *how))
