@@ -2,6 +2,7 @@ package stall
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -40,7 +41,7 @@ func play(t *testing.T, report, abort time.Duration, scripts ...script) (heard [
 		})
 		var running sync.WaitGroup
 		for rank, script := range scripts {
-			w := NewWatcher(func() Activity { return script(time.Since(began)) }, func(payload []byte) { c.Receive(rank, payload) })
+			w := NewWatcher(func() Activity { return script(time.Since(began)) }, MaxPayload, func(payload []byte) { c.Receive(rank, payload) })
 			watchers = append(watchers, w)
 			running.Go(func() { w.Run(ctx, s) })
 		}
@@ -93,5 +94,18 @@ func TestWhenAStallIsReported(t *testing.T) {
 		if got := play(t, c.report, c.abort, c.scripts...); !slices.Equal(got, c.want) {
 			t.Errorf("%s: heard %q, want %q", name, got, c.want)
 		}
+	}
+}
+
+func TestAnAnswerIsCutToFit(t *testing.T) {
+	var got answer
+	busy := func() Activity { return Activity{Waits: slices.Repeat([]Wait{recv(1, 0)}, 1000)} }
+	NewWatcher(busy, 1000, func(payload []byte) {
+		if err := json.Unmarshal(payload, &got); err != nil || len(payload) > 1000 {
+			t.Errorf("%d bytes, %v", len(payload), err)
+		}
+	}).Receive([]byte(`{"survey":4}`))
+	if got.Survey != 4 || len(got.State.Waits) == 0 {
+		t.Errorf("got %+v", got)
 	}
 }

@@ -9,13 +9,11 @@ import (
 	"github.com/gompi-hpc/gompi/internal/settings"
 )
 
-// maxWaits bounds an answer from a rank with very many blocked goroutines.
-const maxWaits = 64
-
 // Watcher is the rank's side.
 type Watcher struct {
 	look func() Activity
 	send func(payload []byte)
+	most int // bytes in a payload
 	step time.Duration
 
 	mu      sync.Mutex
@@ -25,9 +23,10 @@ type Watcher struct {
 	alarmed bool
 }
 
-// NewWatcher returns a watcher that samples its rank with look and reaches the coordinator with send.
-func NewWatcher(look func() Activity, send func(payload []byte)) *Watcher {
-	return &Watcher{look: look, send: send, step: time.Second, lookAt: time.Now()}
+// NewWatcher returns a watcher that samples its rank with look and reaches
+// the coordinator with send, in payloads of at most maxPayload bytes.
+func NewWatcher(look func() Activity, maxPayload int, send func(payload []byte)) *Watcher {
+	return &Watcher{look: look, send: send, most: maxPayload, step: time.Second, lookAt: time.Now()}
 }
 
 // firstLimit returns the shortest stall that must be acted on, or 0.
@@ -86,7 +85,6 @@ func (w *Watcher) Receive(payload []byte) {
 	w.sample()
 	state := State{Activity: w.last, Idle: w.idle}
 	w.mu.Unlock()
-	state.Waits = state.Waits[:min(len(state.Waits), maxWaits)]
 	if outside := len(state.Waits) == 0; outside || q.Stacks {
 		stacks := goroutineStacks()
 		if outside {
@@ -99,8 +97,22 @@ func (w *Watcher) Receive(payload []byte) {
 	w.reply(answer{q.Survey, &state})
 }
 
+// reply drops detail until the answer fits.
 func (w *Watcher) reply(a answer) {
-	if payload, err := json.Marshal(a); err == nil {
+	payload, _ := json.Marshal(a) // cannot fail
+	if len(payload) <= w.most {
 		w.send(payload)
+		return
 	}
+	switch s := a.State; {
+	case len(s.Stacks) > len(s.Waits):
+		s.Stacks = s.Stacks[:len(s.Stacks)/2]
+	case len(s.Waits) > 1:
+		s.Waits = s.Waits[:len(s.Waits)/2]
+	case len(s.Waits) == 1 && s.Waits[0].Members != "":
+		s.Waits[0].Members = ""
+	default:
+		return
+	}
+	w.reply(a)
 }
