@@ -1,0 +1,32 @@
+// Package slurmcli runs short commands, such as Slurm's queries, for their output.
+package slurmcli
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"strings"
+	"time"
+)
+
+const timeout = 30 * time.Second
+
+// Output runs a command under a time limit.
+func Output(ctx context.Context, name string, args ...string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	return Run(exec.CommandContext(ctx, name, args...))
+}
+
+// Run returns what cmd prints. Its error quotes what cmd complained of.
+func Run(cmd *exec.Cmd) (string, error) {
+	out, err := cmd.Output()
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		complaint, _, _ := bytes.Cut(bytes.TrimSpace(exit.Stderr), []byte("\n"))
+		err = fmt.Errorf("%s failed: %s", cmd.Args[0], cmp.Or(string(complaint), exit.Error()))
+	}
+	return strings.TrimSpace(string(out)), err
+}
