@@ -1,0 +1,199 @@
+package doctor
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/gompi-hpc/gompi/internal/hello"
+	"github.com/gompi-hpc/gompi/internal/hostlist"
+	"github.com/gompi-hpc/gompi/internal/netif"
+	"github.com/gompi-hpc/gompi/internal/settings"
+)
+
+// ProbeCommand is the hidden gompi command that calls Probe.
+const ProbeCommand = "internal-doctor-probe"
+
+const (
+	dialTimeout = 5 * time.Second
+	// Each node dials the doctor and the next few nodes, so that the work per node stays flat.
+	neighbours = 16
+	// thisHost is the doctor among the endpoints; no node can have the name.
+	thisHost = "the doctor's host"
+)
+
+// order is one message from the doctor to all probes: first what to look at, then whom to dial.
+type order struct {
+	Key        hello.Key
+	PluginDirs []string
+	Program    string
+	Endpoints  map[string]string
+}
+
+func probeConfig(key hello.Key) netif.Config {
+	s, _ := settings.Load(os.Environ()) // a bad value is among the facts
+	host, _ := os.Hostname()
+	return netif.Config{Self: hello.New(hello.Identity{Role: hello.Tool, Job: marker}, host), Key: key, Settings: s}
+}
+
+// answerDials accepts and drops connections until the returned function is called.
+func answerDials(config netif.Config) (endpoint string, stop func(), err error) {
+	l, err := netif.Listen(config)
+	if err != nil {
+		return "", func() {}, err
+	}
+	go func() {
+		for conn, err := l.Accept(); err == nil; conn, err = l.Accept() {
+			_ = conn.Close()
+		}
+	}()
+	return l.Endpoint().String(), func() { _ = l.Close() }, nil
+}
+
+// Probe is the node's side. It ends when the doctor closes its input.
+func Probe(ctx context.Context, in io.Reader, out io.Writer) error {
+	orders := json.NewDecoder(in)
+	var o order
+	if err := orders.Decode(&o); err != nil {
+		return err
+	}
+	f, config := gatherFacts(ctx, o.PluginDirs, o.Program), probeConfig(o.Key)
+	endpoint, stop, err := answerDials(config)
+	defer stop()
+	if err := (reply{Facts: &f, Endpoint: endpoint, NoListen: errorText(err)}).send(out); err != nil {
+		return err
+	}
+	if err := orders.Decode(&o); err != nil {
+		return err
+	}
+	if err := (reply{Failed: dialAll(ctx, config, os.Getenv("SLURMD_NODENAME"), o.Endpoints)}).send(out); err != nil {
+		return err
+	}
+	_, err = io.Copy(io.Discard, in)
+	return err
+}
+
+// targets returns the hosts that a node dials.
+func targets(self string, endpoints map[string]string) []string {
+	nodes := slices.DeleteFunc(slices.Sorted(maps.Keys(endpoints)), func(name string) bool { return name == self || name == thisHost })
+	after, _ := slices.BinarySearch(nodes, self)
+	chosen := slices.Concat(nodes[after:], nodes[:after])[:min(len(nodes), neighbours)]
+	if endpoints[thisHost] != "" {
+		chosen = append(chosen, thisHost)
+	}
+	return chosen
+}
+
+func dialAll(ctx context.Context, config netif.Config, self string, endpoints map[string]string) map[string]string {
+	ctx, cancel := context.WithTimeoutCause(ctx, dialTimeout, fmt.Errorf("no answer in %v", dialTimeout))
+	defer cancel()
+	failed := map[string]string{}
+	var mu sync.Mutex
+	var dials sync.WaitGroup
+	for _, target := range targets(self, endpoints) {
+		dials.Go(func() {
+			if err := dial(ctx, config, endpoints[target]); err != nil {
+				mu.Lock()
+				defer mu.Unlock()
+				failed[target] = err.Error()
+			}
+		})
+	}
+	dials.Wait()
+	return failed
+}
+
+func dial(ctx context.Context, config netif.Config, address string) error {
+	endpoint, err := netif.ParseEndpoint(address)
+	if err != nil {
+		return err
+	}
+	conn, err := netif.Dial(ctx, config, endpoint, config.Self.Identity)
+	if _, reached := errors.AsType[*hello.MismatchError](err); reached {
+		return nil // versions are judged from the facts
+	}
+	if unreachable, ok := errors.AsType[*netif.UnreachableError](err); ok && len(unreachable.Causes) > 0 {
+		err = unreachable.Causes[0]
+	}
+	if err != nil {
+		return fmt.Errorf("port %d at %v: %w", endpoint.Port, endpoint.Addrs, err)
+	}
+	return conn.Close()
+}
+
+// probe is the doctor's side.
+func (x *examination) probe(ctx context.Context, b batch) {
+	config := probeConfig(hello.NewKey())
+	config.Settings.Ports = x.cluster.srunPorts // where a step's head listens
+	endpoints := map[string]string{}
+	endpoint, stop, err := answerDials(config)
+	defer stop()
+	if endpoints[thisHost] = endpoint; err != nil {
+		x.report.Host.add(checkNetwork, "cannot listen: "+err.Error(), "correct GOMPI_INTERFACES, or widen SrunPortRange")
+	}
+	s, err := x.startStep(ctx, append(b.srunFlags("none"), "--input=all"), ProbeCommand)
+	if err != nil {
+		x.report.Host.add(checkSlurm, err.Error(), "put Slurm's commands on PATH")
+		return
+	}
+	s.tell(order{Key: config.Key, PluginDirs: x.cluster.pluginDirs, Program: x.Program})
+	first, alive := s.collect(len(b.nodes)), 0
+	for name, r := range first {
+		if r.Facts != nil {
+			alive++
+		}
+		if r.Endpoint != "" {
+			endpoints[name] = r.Endpoint
+		}
+	}
+	s.tell(order{Endpoints: endpoints})
+	second := s.collect(alive)
+	complaint := s.finish()
+
+	for _, node := range b.nodes {
+		switch r, answered := first[node.Name]; {
+		case !answered:
+			node.add(checkSlurm, "a plain step did not run: "+complaint, "make srun --mpi=none work there; --partition or --account may be needed")
+		case r.Facts == nil:
+			node.add(checkInstall, "gompi does not run from "+x.self+" or PATH: "+complaint, "install gompi on the node")
+		default:
+			node.judgeNode(*r.Facts, x.here, x.cluster.pluginDirs)
+			if r.NoListen != "" {
+				node.add(checkNetwork, "cannot listen: "+r.NoListen, "correct GOMPI_INTERFACES or GOMPI_PORTS")
+			}
+		}
+	}
+	judgeNetwork(b.nodes, endpoints, second)
+}
+
+// judgeNetwork blames a node that nobody reached, and otherwise the node whose dial failed.
+func judgeNetwork(nodes []*Host, endpoints map[string]string, replies map[string]reply) {
+	const remedy = "open the firewall for GOMPI_PORTS and SrunPortRange, or choose a network with GOMPI_INTERFACES"
+	reached, missedBy := map[string]bool{thisHost: true}, map[string][]string{}
+	for _, node := range nodes {
+		r, answered := replies[node.Name]
+		for _, target := range targets(node.Name, endpoints) {
+			if r.Failed[target] != "" {
+				missedBy[target] = append(missedBy[target], node.Name)
+			} else if answered {
+				reached[target] = true
+			}
+		}
+	}
+	for _, node := range nodes {
+		if from := missedBy[node.Name]; from != nil && !reached[node.Name] {
+			node.add(checkNetwork, fmt.Sprintf("%s cannot connect to it: %s", hostlist.Compress(from), replies[from[0]].Failed[node.Name]), remedy)
+		}
+		failed := replies[node.Name].Failed
+		if missed := slices.DeleteFunc(slices.Sorted(maps.Keys(failed)), func(target string) bool { return !reached[target] }); len(missed) > 0 {
+			node.add(checkNetwork, fmt.Sprintf("it cannot connect to %s: %s", hostlist.Compress(missed), failed[missed[0]]), remedy)
+		}
+	}
+}
