@@ -21,6 +21,7 @@ import (
 const (
 	MaxRanks    = 1 << 24  // ranks in a job, and slots on a host
 	maxHostfile = 16 << 20 // bytes in a hostfile
+	maxNames    = 1 << 20  // names in a list or hostfile, repeats included
 	maxLine     = 4096     // bytes in one of its lines
 )
 
@@ -45,9 +46,13 @@ func Names(hosts []Host) []string {
 type hostSet struct {
 	hosts []Host
 	index map[string]int
+	added int
 }
 
 func (s *hostSet) add(h Host) error {
+	if s.added++; s.added > maxNames {
+		return fmt.Errorf("more than %d names", maxNames)
+	}
 	i, seen := s.index[h.Name]
 	if !seen {
 		if len(s.hosts) == hostlist.MaxHosts {
@@ -152,10 +157,11 @@ func expandNames(list string) ([]string, error) {
 	return names, nil
 }
 
-// invalidName also refuses a leading dash, which ssh would read as an option.
+// invalidName also refuses a leading dash, which ssh would read as an option,
+// and a bare number, which is more likely a count that has lost its colon.
 func invalidName(name string) bool {
 	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-@"
-	return strings.Trim(name, allowed) != "" || name[0] == '-'
+	return strings.Trim(name, allowed) != "" || name[0] == '-' || strings.Trim(name, "0123456789") == ""
 }
 
 // ParseHosts reads the value of --host, such as "a,b:4,n[1-8]:2".
@@ -179,7 +185,7 @@ func ParseHosts(list string) ([]Host, error) {
 // start with name and the number of the line.
 func ReadHostfile(name string, r io.Reader) ([]Host, error) {
 	var set hostSet
-	spaced := regexp.MustCompile(`\s*=\s*|\s+:\s*|:\s+\b`)
+	spaced := regexp.MustCompile(`\s*=\s*|\s*:\s*\d`)
 	lines := bufio.NewScanner(r)
 	lines.Buffer(nil, maxLine)
 	number, size := 1, 0
@@ -192,7 +198,7 @@ func ReadHostfile(name string, r io.Reader) ([]Host, error) {
 			return nil, fmt.Errorf("%s:%d: not plain text; save the file as UTF-8 with LF or CRLF line ends", name, number)
 		}
 		line, _, _ = strings.Cut(line, "#")
-		words := strings.Fields(spaced.ReplaceAllStringFunc(line, strings.TrimSpace))
+		words := strings.Fields(spaced.ReplaceAllStringFunc(line, squeeze))
 		if len(words) == 0 {
 			continue
 		}
@@ -210,6 +216,8 @@ func ReadHostfile(name string, r io.Reader) ([]Host, error) {
 	}
 	return set.hosts, nil
 }
+
+func squeeze(text string) string { return strings.Join(strings.Fields(text), "") }
 
 // SlurmAllocation returns the hosts of the allocation that getenv describes,
 // with one slot for each task that it asked for. It returns nil outside one.
