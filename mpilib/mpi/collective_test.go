@@ -72,12 +72,17 @@ func TestCollectivesMatchTheSerialModel(t *testing.T) {
 
 // These lengths are past every change of algorithm, and wrap round a board's ring.
 func TestLongCollectivesMatchTheSerialModel(t *testing.T) {
-	for _, size := range []struct{ ranks, bytes int }{{2, 2<<20 + 100}, {7, 300 << 10}} {
-		inEachPlacement(t, size.ranks, func(t *testing.T, c *mpi.Comm) {
-			r := rand.New(rand.NewPCG(2, uint64(size.ranks)))
+	for _, job := range []struct {
+		ranks, bytes int
+		placement    string
+	}{
+		{2, 2<<20 + 100, "one node"}, {5, 300 << 10, "one node"}, {7, 300 << 10, "all apart"}, {5, 100 << 10, "shuffled"},
+	} {
+		onNodes(t, job.ranks, job.placement, func(t *testing.T, c *mpi.Comm) {
+			r := rand.New(rand.NewPCG(2, uint64(job.ranks)))
 			for _, name := range colltest.Names {
 				trial := colltest.Draw(r, name, c.Size(), 1)
-				trial.Bytes, trial.Element = size.bytes, []int{0, 7}[r.IntN(2)]
+				trial.Bytes, trial.Element = job.bytes, []int{0, 7}[r.IntN(2)]
 				mustWork(t, trial.Run(t.Context(), c))
 			}
 		})

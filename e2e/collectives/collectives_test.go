@@ -1,0 +1,96 @@
+//go:build e2e
+
+// Package collectives_test runs collectives, recovery from a death and dynamic
+// processes across real nodes.
+package collectives_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/gompi-hpc/gompi/internal/testcluster"
+)
+
+func TestCollectivesMatchTheSerialModel(t *testing.T) {
+	program := testcluster.GoProgram(t, "../../mpilib/internal/colltest/sweep")
+	for seed, job := range []struct {
+		ranks, nodes, bytes int
+		flag                string
+	}{
+		{17, 4, 1 << 20, "--distribution=block"},
+		{10, 3, 2 << 20, "--distribution=cyclic"},
+		{4, 4, 4 << 20, "--export=ALL,GOMAXPROCS=1"},
+		{6, 1, 4 << 20, "--export=ALL,GOMAXPROCS=1"},
+		{7, 2, 512 << 10, "--export=ALL,GOMPI_TRANSPORT=^shm"},
+		{64, 4, 32 << 10, "--distribution=plane=5"},
+	} {
+		t.Run(fmt.Sprint(job), func(t *testing.T) {
+			got := testcluster.Borrow(t).Srun(t, fmt.Sprint("-N", job.nodes), fmt.Sprint("-n", job.ranks), job.flag,
+				program, fmt.Sprint("-seed=", seed), fmt.Sprint("-bytes=", job.bytes)).OK(t)
+			if want := fmt.Sprintf("%d ranks on %d nodes match the model", job.ranks, job.nodes); strings.TrimSpace(got) != want {
+				t.Errorf("got %q, want %q", got, want)
+			}
+		})
+	}
+}
+
+func TestSurvivorsShrinkAndFinish(t *testing.T) {
+	program := testcluster.GoProgram(t, "./testdata/survive")
+	for _, test := range []struct {
+		victims []string
+		want    []int
+	}{
+		{[]string{"5"}, []int{0, 1, 2, 3, 4, 6, 7}},
+		{[]string{"0", "1", "6"}, []int{2, 3, 4, 5, 7}}, // two coordinators, which empties a node
+	} {
+		t.Run(strings.Join(test.victims, ","), func(t *testing.T) {
+			t.Parallel()
+			r := testcluster.Borrow(t).Srun(t, append([]string{"-N4", "-n8", program}, test.victims...)...)
+			if want := strings.Repeat(fmt.Sprintln("survivors", test.want), len(test.want)); r.Stdout != want {
+				t.Errorf("got\n%swant\n%s%s", r.Stdout, want, r.Stderr)
+			}
+			if r.Code != 137 { // Slurm reports the worst task's status
+				t.Errorf("exit code %d, want that of a killed rank\n%s", r.Code, r.Stderr)
+			}
+		})
+	}
+}
+
+// inEachLauncher runs the spawn program with two parents.
+func inEachLauncher(t *testing.T, mode string, check func(*testing.T, testcluster.Result)) {
+	program := testcluster.GoProgram(t, "./testdata/spawn")
+	for name, launcher := range map[string][]string{
+		"srun":      {"srun", "--mpi=gompi", "-N2", "-n2"},
+		"gompi run": {"gompi", "run", "-n", "2"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			check(t, testcluster.Borrow(t).Run(t, append(launcher, program, mode)...))
+		})
+	}
+}
+
+func TestSpawnConnectAndAccept(t *testing.T) {
+	inEachLauncher(t, "fine", func(t *testing.T, r testcluster.Result) {
+		const all = " sees parent0 parent1 elder0 younger1 younger2 and the sum "
+		want := []string{"elder0" + all + "3", "parent0" + all + "6", "parent1" + all + "6", "younger1" + all + "3", "younger2" + all + "3"}
+		got := strings.Split(strings.TrimSpace(r.OK(t)), "\n")
+		if slices.Sort(got); !slices.Equal(got, want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	})
+}
+
+func TestSpawnFaultsAreNamed(t *testing.T) {
+	for mode, want := range map[string]string{"missing": "/no/such/program", "killed": "rank 0 "} {
+		t.Run(mode, func(t *testing.T) {
+			inEachLauncher(t, mode, func(t *testing.T, r testcluster.Result) {
+				if _, message, _ := strings.Cut(r.Stderr, "gompi: "); r.Code == 0 || !strings.Contains(message, want) {
+					t.Errorf("want a failure that mentions %q; got exit code %d and\n%s", want, r.Code, r.Stderr)
+				}
+			})
+		})
+	}
+}
