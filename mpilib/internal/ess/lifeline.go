@@ -5,6 +5,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/gompi-hpc/gompi/internal/detect"
 )
 
@@ -67,6 +69,20 @@ func (l *lifeline) beginAbort(code int, message string, disconnected <-chan stru
 	time.Sleep(abortPatience + lossGrace) // cut, or the first abort, ends the process sooner
 	say(message)
 	os.Exit(code)
+}
+
+// sayLast prints a message and gives the launcher a moment to read it. One that
+// sees the abort first may drop what is still in the pipe.
+func sayLast(message string) {
+	say(message)
+	if info, err := os.Stderr.Stat(); err != nil || info.Mode()&os.ModeNamedPipe == 0 {
+		return
+	}
+	for deadline := time.Now().Add(echoDelay); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
+		if unread, err := unix.IoctlGetUint32(unix.Stderr, unix.TIOCINQ); err != nil || unread == 0 {
+			return
+		}
+	}
 }
 
 // release lets the process outlive its connection, and start or join another job.

@@ -173,7 +173,7 @@ func (b *pmiBoard) Unpublish(ctx context.Context, name string) error {
 
 func (b *pmiBoard) Abort(code int, message string) {
 	b.beginAbort(code, message, b.ended)
-	say(message)
+	sayLast(message)
 	_ = b.client.Send(pmi.New("abort").WithInt("exitcode", code)) // the exit ends the job if this did not
 	os.Exit(code)
 }

@@ -145,7 +145,7 @@ func (s stockPMIx) read(ctx context.Context, round, rank int) ([]byte, error) {
 
 func (s stockPMIx) Abort(code int, message string) {
 	s.beginAbort(code, message, s.client.Done())
-	say(message) // other servers drop the text, or bury it
+	sayLast(message) // other servers drop the text, or bury it
 	ctx, cancel := context.WithTimeout(context.Background(), abortPatience)
 	_ = s.client.Abort(ctx, code, "") // the exit ends the job if this did not
 	cancel()
