@@ -21,6 +21,9 @@ type Cart struct {
 // It is collective over c.
 func NewCart(ctx context.Context, c *Comm, dims []int, periodic []bool, opts ...CommOption) (*Cart, error) {
 	const op = "NewCart"
+	if c == nil {
+		return nil, looseError(op, errNilComm)
+	}
 	if periodic == nil {
 		periodic = make([]bool, len(dims))
 	}
@@ -141,8 +144,13 @@ func (t *Cart) Sub(ctx context.Context, keep []bool, opts ...CommOption) (*Cart,
 	return newCart(part, dims, periodic), nil
 }
 
-// Close closes the grid's communicator.
-func (t *Cart) Close(ctx context.Context) error { return t.Comm().Close(ctx) }
+// Close closes the grid's communicator. It does nothing to a nil Cart.
+func (t *Cart) Close(ctx context.Context) error {
+	if t == nil {
+		return nil
+	}
+	return t.Comm().Close(ctx)
+}
 
 func (t *Cart) coords(rank int) []int {
 	coords := make([]int, len(t.dims))

@@ -53,6 +53,8 @@ func TestCartMistakes(t *testing.T) {
 		refused(t, errorOf(mpi.NewCart(ctx, c, square, onRank(c, 2, []bool{true}, nil))), mpi.ErrInvalid, "periodic has 1")
 		refused(t, errorOf(mpi.NewCart(ctx, c, onRank(c, 3, []int{4, 1}, square), nil)), mpi.ErrMismatch, "disagree on dims")
 		refused(t, errorOf(mpi.NewCart(ctx, c, square, []bool{true, c.Rank() == 1})), mpi.ErrMismatch, "disagree on periodic")
+		refused(t, errorOf(mpi.NewCart(ctx, nil, square, nil)), mpi.ErrInvalid, "communicator is nil")
+		refused(t, mpi.ExchangeHalo[int](ctx, nil, nil, nil, 0), mpi.ErrInvalid, "t is nil")
 
 		grid, err := mpi.NewCart(ctx, c, square, []bool{true, false})
 		mustWork(t, err)

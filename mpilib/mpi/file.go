@@ -64,6 +64,9 @@ const (
 // It is collective over c.
 func OpenFile(ctx context.Context, c *Comm, name string, flag int, perm fs.FileMode, opts ...FileOption) (*File, error) {
 	const op = "OpenFile"
+	if c == nil {
+		return nil, looseError(op, errNilComm)
+	}
 	access := flag & (os.O_RDONLY | os.O_WRONLY | os.O_RDWR)
 	f := &File{prof: c.prof, stripe: defaultStripe, readable: access != os.O_WRONLY, writable: access != os.O_RDONLY}
 	if f.prof != nil {

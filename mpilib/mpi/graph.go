@@ -24,6 +24,9 @@ type Graph struct {
 // It is collective over c.
 func NewGraph(ctx context.Context, c *Comm, sources, destinations []int, opts ...CommOption) (*Graph, error) {
 	const op = "NewGraph"
+	if c == nil {
+		return nil, looseError(op, errNilComm)
+	}
 	err := c.checkNeighbors("sources", sources)
 	if err == nil {
 		err = c.checkNeighbors("destinations", destinations)
@@ -46,6 +49,9 @@ func NewGraph(ctx context.Context, c *Comm, sources, destinations []int, opts ..
 // come out in increasing order.
 func NewGraphFromEdges(ctx context.Context, c *Comm, edges [][2]int, opts ...CommOption) (*Graph, error) {
 	const op = "NewGraphFromEdges"
+	if c == nil {
+		return nil, looseError(op, errNilComm)
+	}
 	type end struct {
 		neighbor int32
 		outgoing bool

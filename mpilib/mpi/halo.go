@@ -29,6 +29,9 @@ func FacesOnly() HaloOption { return HaloOption{func(c *haloConfig) { c.facesOnl
 //
 // Every rank of the grid must call it. In a loop, [NewHaloPlan] is faster.
 func ExchangeHalo[T any](ctx context.Context, t *Cart, cells []T, shape []int, width int, opts ...HaloOption) error {
+	if t == nil {
+		return looseError("ExchangeHalo", invalid("t is nil; NewCart returns nil to a rank that does not fit on the grid"))
+	}
 	return runOnce(ctx, haloPlan(t, "ExchangeHalo", blockingTag, cells, shape, width, opts))
 }
 

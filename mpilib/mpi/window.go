@@ -75,6 +75,9 @@ func NewSharedWindow[T any](ctx context.Context, c *Comm, n int, _ ...WindowOpti
 }
 
 func startWindow[T any](ctx context.Context, c *Comm, op string, n int) (*Window[T], error) {
+	if c == nil {
+		return nil, looseError(op, errNilComm)
+	}
 	element, err := engine.TypeOf[T]()
 	switch {
 	case err != nil:
@@ -210,97 +213,6 @@ func (w *Window[T]) checkTarget(rank int) error {
 		return invalid("rank is %d, but the window has ranks 0 to %d", rank, len(w.lengths)-1)
 	}
 	return w.checkOpen()
-}
-
-// Flush waits until all access that this rank has started has taken effect,
-// and returns the first error of any since the last Flush, Fence or Unlock. If
-// ctx ends first, the access goes on.
-func (w *Window[T]) Flush(ctx context.Context) error {
-	const op = "Window.Flush"
-	if w.prof != nil {
-		defer w.prof.Begin(op, 0).End()
-	}
-	return w.c.opError(op, NoRank, AnyTag, cmp.Or(w.checkOpen(), w.flush(ctx, op)))
-}
-
-// Iflush starts a [Window.Flush], which covers only the access started so far.
-// Cancelling it leaves that access under way.
-func (w *Window[T]) Iflush() Request {
-	w.c.e.Lock()
-	defer w.c.e.Unlock()
-	return w.c.newRequest(w.access.StartFlush("Window.Iflush", rma.Everyone))
-}
-
-func (w *Window[T]) flush(ctx context.Context, op string) error {
-	w.c.e.Lock()
-	defer w.c.e.Unlock()
-	return w.access.Flush(ctx, op, rma.Everyone)
-}
-
-// Fence separates two phases: when it returns, all that any rank did to the
-// window before its own Fence has taken effect, plain stores included. If any
-// rank's access failed, every rank gets the error.
-//
-// It is collective.
-func (w *Window[T]) Fence(ctx context.Context) error {
-	const op = "Window.Fence"
-	if w.prof != nil {
-		defer w.prof.Begin(op, 0).End()
-	}
-	if err := cmp.Or(w.checkOpen(), ctx.Err()); err != nil {
-		return w.c.opError(op, NoRank, AnyTag, err)
-	}
-	return w.fence(ctx, op, nil)
-}
-
-func (w *Window[T]) fence(ctx context.Context, op string, mistake error) error {
-	err := w.c.concur(ctx, op, cmp.Or(w.flush(ctx, op), mistake))
-	if err != nil && ctx.Err() != nil {
-		w.c.Revoke() // or the others would wait for this rank for ever
-	}
-	return err
-}
-
-// Lock waits until this rank alone holds the lock of the given rank's part,
-// which may be its own. The lock binds only those who take it, and belongs to
-// the rank, not to a goroutine. Waiters are served in order of arrival.
-func (w *Window[T]) Lock(ctx context.Context, rank int) error {
-	return w.lock(ctx, "Window.Lock", rank, true)
-}
-
-// LockShared is like [Window.Lock], but admits other callers of LockShared.
-func (w *Window[T]) LockShared(ctx context.Context, rank int) error {
-	return w.lock(ctx, "Window.LockShared", rank, false)
-}
-
-func (w *Window[T]) lock(ctx context.Context, op string, rank int, exclusive bool) error {
-	if w.prof != nil {
-		defer w.prof.Begin(op, 0).End()
-	}
-	err := cmp.Or(w.checkTarget(rank), ctx.Err())
-	if err == nil {
-		w.c.e.Lock()
-		err = w.access.Lock(ctx, op, rank, exclusive)
-		w.c.e.Unlock()
-	}
-	return w.c.opError(op, rank, AnyTag, err)
-}
-
-// Unlock waits until this rank's access to the given rank has taken effect, and
-// releases a lock of either kind. It reports errors as [Window.Flush] does, and
-// keeps the lock only if ctx ends first.
-func (w *Window[T]) Unlock(ctx context.Context, rank int) error {
-	const op = "Window.Unlock"
-	if w.prof != nil {
-		defer w.prof.Begin(op, 0).End()
-	}
-	err := w.checkTarget(rank)
-	if err == nil {
-		w.c.e.Lock()
-		err = w.access.Unlock(ctx, op, rank)
-		w.c.e.Unlock()
-	}
-	return w.c.opError(op, rank, AnyTag, err)
 }
 
 // Close does a last [Window.Fence] and ends access to this rank's part, even if
