@@ -66,7 +66,7 @@ func build(o suite.Options) error {
 		}
 		if r.withMPI {
 			for _, p := range o.SelectedPeers() {
-				tasks = append(tasks, func() error { return p.Build(context.Background(), o.Program(name, p.Name), source) })
+				tasks = append(tasks, func() error { return p.Build(context.Background(), o.Program(name, p.Name), source, "-lm") })
 			}
 		} else if r.cFlags != nil {
 			args := []string{"cc", "-Wall", "-Wextra", "-Werror", "-o", o.Program(name, suite.Plain), source}

@@ -1,5 +1,0 @@
-package suite
-
-func (s *session) heat() {}
-
-func (s *session) scale() {}
