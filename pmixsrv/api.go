@@ -1,11 +1,8 @@
 package pmixsrv
 
 import (
-	"errors"
 	"net"
-	"os"
 	"os/exec"
-	"syscall"
 
 	"github.com/rs/zerolog"
 )
@@ -15,7 +12,7 @@ type Job struct {
 	Name     string   // the PMIx namespace, such as "gompi.41.0"
 	Label    string   // what messages call it, such as "step 41.0"
 	Nodes    []string // node names, by node index
-	Ranks    [][]int  // for each node, its ranks in ascending order
+	Ranks    [][]int  // for each node, its ranks; every node has some
 	AppSizes []int    // ranks in each program of "a : b"; nil for one program
 	Slots    []int    // ranks that each node may hold, spawned ones included; nil for no limit
 }
@@ -23,7 +20,7 @@ type Job struct {
 // HeadConfig is what a host gives to StartHead.
 type HeadConfig struct {
 	Job      Job
-	Listener net.Listener // where nodes join; the head closes it
+	Listener net.Listener // a TCP listener where nodes join; the head closes it
 	Token    []byte       // the join token; it works once for each node
 	Environ  []string     // the job's environment, for GOMPI_* settings
 	Log      zerolog.Logger
@@ -31,24 +28,9 @@ type HeadConfig struct {
 	// Report shows text to the user. It starts with "gompi: " and has no final newline.
 	Report func(text string)
 	// Kill ends what is left of a failed job. It is called at most once, after Report.
+	// Close waits for both, so neither may wait for Close.
 	Kill func(exitCode int)
 }
-
-// Head coordinates the servers of one step.
-type Head struct{}
-
-// StartHead starts serving cfg.Listener and returns at once.
-func StartHead(HeadConfig) (*Head, error) { return nil, errors.ErrUnsupported }
-
-// Fail ends the job for a reason that only the host knows, such as a time limit.
-// The reason has no "gompi: " prefix.
-func (*Head) Fail(string, int) {}
-
-// Cancel says that the job is being ended on purpose: no fault is reported from now on.
-func (*Head) Cancel() {}
-
-// Close stops the head once the ranks are gone. It first reports a fault that is still on its way.
-func (*Head) Close() (exitCode int, failed bool) { return 0, false }
 
 // ServerConfig is what a host gives to StartServer.
 type ServerConfig struct {
@@ -64,39 +46,13 @@ type ServerConfig struct {
 
 	// Clients is a listener on 127.0.0.1 for PMIx clients, if the host has already made one.
 	Clients net.Listener
-	// Report shows text to the user when the head cannot, because it is lost or refuses this node.
-	// The server then kills its ranks.
+	// Report shows text to the user: what GOMPI_DEBUG asks for, and why a server that could not
+	// join the head kills its ranks.
 	Report func(text string)
 	// Spawn sets the standard streams of a rank made by MPI_Comm_spawn and starts it.
 	// The server waits for it. If nil, the rank writes to this process's streams.
 	Spawn func(cmd *exec.Cmd, rank int) error
+	// TrackFile, if set, hears of each file or tree that Close will remove, so that the host can
+	// do so if this process is killed first. It must not call the server.
+	TrackFile func(path string)
 }
-
-// Server serves PMIx and PMI to the ranks of one step on one node.
-type Server struct{}
-
-// StartServer returns at once and joins the head in the background.
-func StartServer(ServerConfig) (*Server, error) { return nil, errors.ErrUnsupported }
-
-// Register announces a rank before it runs and returns its environment: environ without
-// another launcher's variables and with this server's. The server takes over pmi, its end of a
-// socket pair, which may be nil; the host adds PMI_FD for the other end. Register never blocks.
-func (*Server) Register(rank int, pmi *os.File, environ []string) ([]string, error) {
-	return nil, errors.ErrUnsupported
-}
-
-// Watch tells the server which process a registered rank is. The server takes over pidfd, or
-// opens one if it is nil, and learns of the rank's exit from it.
-func (*Server) Watch(rank, pid int, pidfd *os.File) error { return errors.ErrUnsupported }
-
-// Exited passes on a rank's exit status, if the host knows it.
-func (*Server) Exited(rank int, status syscall.WaitStatus) {}
-
-// Signalled says that sig was sent to the whole job, so that ranks dying of it are no fault.
-func (*Server) Signalled(sig syscall.Signal) {}
-
-// Done is closed once every local rank, spawned ones included, has exited.
-func (*Server) Done() <-chan struct{} { return nil }
-
-// Close takes leave of the head, removes the ranks' files and frees everything.
-func (*Server) Close() {}

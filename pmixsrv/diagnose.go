@@ -1,0 +1,7 @@
+package pmixsrv
+
+// startDiagnosis runs before the head serves any node.
+func (h *Head) startDiagnosis() {}
+
+// startDiagnosis runs as the server starts.
+func (s *Server) startDiagnosis() {}

@@ -1,0 +1,213 @@
+package pmixsrv
+
+import (
+	"slices"
+	"time"
+
+	"github.com/gompi-hpc/gompi/internal/pmix"
+	"github.com/gompi-hpc/gompi/pmixsrv/internal/wire"
+)
+
+// A fence runs over a tree of just the nodes that hold its members, so it never needs a server
+// that may have left. Arrivals gather at the lowest node, and the release returns the same way.
+const (
+	treeRadix = 16
+	// In a larger fence the members' data does not travel with it, but is fetched on demand.
+	maxCollectedRanks = 2048
+)
+
+// fenceID tells a rank's consecutive fences apart, which otherwise look alike.
+type fenceID struct {
+	signature uint64
+	sequence  uint32
+}
+
+func (id fenceID) wire() *wire.FenceID {
+	return &wire.FenceID{Signature: id.signature, Sequence: id.sequence}
+}
+
+func fenceIDOf(id *wire.FenceID) fenceID { return fenceID{id.GetSignature(), id.GetSequence()} }
+
+// collective is one rank's request to enter a fence.
+type collective struct {
+	kind    string // such as "fence"; collectives of different kinds never meet
+	members members
+	collect bool
+	timeout time.Duration
+	done    func(contextID uint64, err error)
+}
+
+type fence struct {
+	id       fenceID
+	gathered *wire.Fence
+	children []*link // those that have arrived
+
+	// These are known once a local rank has entered.
+	kind         string
+	members      members
+	began        time.Time
+	waited       time.Duration
+	waiters      []*fenceWaiter
+	wantRanks    int
+	wantChildren int
+	parent       int // -1 at the root
+}
+
+type fenceWaiter struct {
+	proc     *proc
+	deadline time.Duration // in terms of fence.waited; 0 for none
+	done     func(contextID uint64, err error)
+}
+
+func (w *fenceWaiter) waits() bool { return w.done != nil }
+
+// answer ends the rank's wait. It still counts as having entered.
+func (w *fenceWaiter) answer(contextID uint64, err error) {
+	if done := w.done; done != nil {
+		w.done = nil
+		done(contextID, err)
+	}
+}
+
+func (s *Server) fenceWith(id fenceID) *fence {
+	if s.fences[id] == nil {
+		s.fences[id] = &fence{id: id, gathered: &wire.Fence{Id: id.wire()}}
+	}
+	return s.fences[id]
+}
+
+func (p *proc) enter(c collective) {
+	s := p.server
+	if !c.members.has(p.job.id, p.rank) {
+		c.done(0, refuse(pmix.StatusBadParameter, "the caller is not a member of its own %s", c.kind))
+		return
+	}
+	signature := c.members.signature(c.kind)
+	f := s.fenceWith(fenceID{signature, p.fenceCounts[signature]})
+	p.fenceCounts[signature]++
+	if f.members == nil {
+		f.place(c, s.cfg.Node)
+	}
+	waiter := &fenceWaiter{proc: p, done: c.done}
+	if c.timeout > 0 {
+		waiter.deadline = f.waited + c.timeout
+	}
+	f.waiters = append(f.waiters, waiter)
+	if c.collect && p.exported != nil && c.members.size() <= maxCollectedRanks {
+		f.gathered.Data = append(f.gathered.Data, p.exported)
+	}
+	if c.kind == pmiBarrier {
+		f.gathered.Pairs, p.unshared = append(f.gathered.Pairs, p.unshared...), nil
+	}
+	s.startClock()
+	if !s.checkFence(f) {
+		s.advance(f)
+	}
+}
+
+func (f *fence) place(c collective, node int) {
+	f.kind, f.members, f.began, f.wantRanks = c.kind, c.members, time.Now(), c.members.localSize()
+	nodes := c.members.nodes()
+	index := nodes.below(node)
+	f.wantChildren = min(max(nodes.size()-(index*treeRadix+1), 0), treeRadix)
+	if f.parent = -1; index > 0 {
+		f.parent = nodes.at((index - 1) / treeRadix)
+	}
+}
+
+func (s *Server) childArrived(child *link, m *wire.Fence) {
+	f := s.fenceWith(fenceIDOf(m.Id))
+	f.children = append(f.children, child)
+	f.gathered.Data = append(f.gathered.Data, m.Data...)
+	f.gathered.Pairs = append(f.gathered.Pairs, m.Pairs...)
+	f.gathered.Depth = max(f.gathered.Depth, m.Depth+1)
+	s.advance(f)
+}
+
+func (s *Server) advance(f *fence) {
+	switch {
+	case f.members == nil || len(f.waiters) != f.wantRanks || len(f.children) != f.wantChildren:
+	case f.parent < 0:
+		s.contexts++
+		f.gathered.ContextId = s.contexts*uint64(s.nodes) + uint64(s.cfg.Node)
+		s.release(f.gathered)
+	default:
+		s.withPeer(f.parent, func(parent *link) {
+			if parent != nil { // or else its ranks have ended, which checkFence will hear of
+				parent.send(&wire.Message{Body: &wire.Message_Arrive{Arrive: f.gathered}})
+			}
+		})
+	}
+}
+
+func (s *Server) release(result *wire.Fence) {
+	f := s.fences[fenceIDOf(result.Id)]
+	if f == nil || f.members == nil {
+		return
+	}
+	delete(s.fences, f.id)
+	if len(f.children) > 0 {
+		frame, err := wire.Encode(&wire.Message{Body: &wire.Message_Release{Release: result}})
+		for _, child := range f.children {
+			child.sendFrame(frame, err)
+		}
+	}
+	for _, part := range f.members {
+		// What a rank committed before the fence must be seen after it.
+		part.job.epoch++
+		clear(part.job.remote)
+		for _, pair := range result.Pairs {
+			part.job.pairs[string(pair.Key)] = string(pair.Value)
+		}
+	}
+	s.remember(result.Data)
+	s.fenceDepth = max(s.fenceDepth, int(result.Depth))
+	at := debug2
+	if s.fencesDone++; s.fencesDone == 1 {
+		at = debug
+	}
+	s.log.printf(at, "%s %d of %d ranks done in %v, tree depth %d",
+		f.kind, f.id.sequence+1, f.members.size(), since(f.began), result.Depth)
+	for _, w := range f.waiters {
+		w.answer(result.ContextId, nil)
+	}
+}
+
+// checkFence reports whether a member has ended in a way that dooms the fence, and acts on it.
+func (s *Server) checkFence(f *fence) (doomed bool) {
+	for _, e := range s.endings {
+		if !e.dooms(f.id) {
+			continue
+		}
+		culprits := slices.DeleteFunc(slices.Clone(e.ranks), func(r int) bool { return !f.members.has(e.Job, r) })
+		if len(culprits) == 0 {
+			continue
+		}
+		doomed = true
+		for _, w := range f.waiters {
+			if w.waits() && s.heldUp(w.proc, e, culprits) {
+				w.answer(0, refuse(pmix.StatusProcAborted, "%s", s.describeEnding(e, culprits)))
+			}
+		}
+	}
+	return doomed
+}
+
+// ageFence runs at each tick of the clock, and reports whether a rank still waits.
+func (s *Server) ageFence(f *fence) bool {
+	if !slices.ContainsFunc(f.waiters, (*fenceWaiter).waits) || s.checkFence(f) {
+		return slices.ContainsFunc(f.waiters, (*fenceWaiter).waits)
+	}
+	f.waited += tick
+	for _, w := range f.waiters {
+		if w.deadline > 0 && f.waited >= w.deadline {
+			w.answer(0, refuse(pmix.StatusTimeout, "the %s timed out", f.kind))
+		}
+	}
+	reached := func(limit time.Duration) bool { return limit > 0 && f.waited >= limit && f.waited-tick < limit }
+	if fatal := reached(s.settings.StallAbort); fatal || reached(s.settings.StallReport) {
+		slow := &wire.SlowFence{Id: f.id.wire(), Members: f.members.wire(), Fatal: fatal}
+		s.tellHead(&wire.Message{Body: &wire.Message_SlowFence{SlowFence: slow}})
+	}
+	return true
+}

@@ -1,0 +1,169 @@
+package pmixsrv
+
+import (
+	"slices"
+	"time"
+
+	"github.com/gompi-hpc/gompi/internal/pmix"
+	"github.com/gompi-hpc/gompi/pmixsrv/internal/wire"
+)
+
+// get is a rank's request for another's data.
+type get struct {
+	job     *job
+	rank    int
+	key     string // empty for all
+	wait    bool   // for the owner to commit
+	fresh   bool   // trust nothing fetched earlier
+	timeout time.Duration
+	done    func(data []*rankData, err error) // the wanted rank comes first
+
+	ownerGone bool // and has left no data
+	asker     *proc
+	run       uint32
+	waited    time.Duration
+}
+
+func (p *proc) get(g *get) {
+	s := p.server
+	g.asker = p
+	if p.isGo && g.job == p.job {
+		// Go ranks do not fence at init, so only this keeps one program's endpoints from the next.
+		g.run = p.run
+	}
+	s.gets[g] = true
+	switch owner := g.job.procs[g.rank]; {
+	case owner != nil && g.wait:
+		owner.whenCommitted(g.run, func() { s.finishGet(g) })
+	case owner != nil || !g.fresh && g.satisfied():
+		s.finishGet(g)
+	case g.fresh:
+		s.fetchOne(g)
+	default:
+		s.fetchBlock(g)
+	}
+	if s.gets[g] {
+		s.startClock()
+		s.checkGet(g)
+	}
+}
+
+func (g *get) known(rank int) *rankData {
+	data := g.job.remote[rank]
+	if owner := g.job.procs[rank]; owner != nil {
+		data = owner.committed
+	}
+	if data == nil || data.run < g.run {
+		return nil
+	}
+	return data
+}
+
+func (g *get) satisfied() bool {
+	data := g.known(g.rank)
+	return data != nil && hasKey(data.values, g.key)
+}
+
+func (g *get) request() *wire.Fetch {
+	return &wire.Fetch{Proc: &wire.Proc{Job: g.job.id, Rank: uint32(g.rank)}, Run: g.run}
+}
+
+// fetchBlock shares one fetch among all the local ranks that want data from the same block.
+// That fetch waits for no rank, so one slow rank does not hide its neighbours.
+func (s *Server) fetchBlock(g *get) {
+	j, node := g.job, g.job.ranks.NodeOf(g.rank)
+	index, _ := neighbours(j.ranks.Ranks(node), g.rank)
+	key, epoch := block{node, index}, j.epoch
+	j.fetching[key] = append(j.fetching[key], func() {
+		if g.satisfied() {
+			s.finishGet(g)
+		} else if s.gets[g] {
+			s.fetchOne(g)
+		}
+	})
+	if len(j.fetching[key]) > 1 {
+		return
+	}
+	request := g.request()
+	request.Neighbours = true
+	s.fetch(node, request, func(r *wire.Reply) {
+		if j.epoch == epoch {
+			s.remember(r.Data)
+		}
+		followers := j.fetching[key]
+		delete(j.fetching, key)
+		for _, follow := range followers {
+			follow()
+		}
+	})
+}
+
+func (s *Server) fetchOne(g *get) {
+	request, epoch := g.request(), g.job.epoch
+	request.Wait = g.wait
+	s.fetch(g.job.ranks.NodeOf(g.rank), request, func(r *wire.Reply) {
+		if g.job.epoch != epoch && s.gets[g] {
+			s.fetchOne(g)
+			return
+		}
+		s.remember(r.Data)
+		s.finishGet(g)
+	})
+}
+
+func (s *Server) finishGet(g *get) {
+	switch {
+	case g.satisfied():
+		s.answerGet(g, g.withNeighbours(), nil)
+	case g.known(g.rank) != nil || !g.wait:
+		s.answerGet(g, nil, pmix.StatusNotFound)
+	default:
+		g.ownerGone = true // its ending says what that means
+		s.checkGet(g)
+	}
+}
+
+func (g *get) withNeighbours() []*rankData {
+	found, room := []*rankData{g.known(g.rank)}, neighbourBytes
+	_, ranks := neighbours(g.job.ranks.Ranks(g.job.ranks.NodeOf(g.rank)), g.rank)
+	for _, rank := range ranks {
+		own := g.job == g.asker.job && rank == g.asker.rank
+		if data := g.known(rank); data != nil && rank != g.rank && !own && data.bytes <= room {
+			found, room = append(found, data), room-data.bytes
+		}
+	}
+	return found
+}
+
+func (s *Server) answerGet(g *get, data []*rankData, err error) {
+	if s.gets[g] {
+		delete(s.gets, g)
+		g.done(data, err)
+	}
+}
+
+// checkGet settles a request whose owner has ended without committing.
+func (s *Server) checkGet(g *get) {
+	for _, e := range s.endings {
+		if _, found := slices.BinarySearch(e.ranks, g.rank); !found || e.Job != g.job.id || !s.gets[g] {
+			continue
+		}
+		culprit := []int{g.rank}
+		switch {
+		case e.How == wire.Ending_FINALIZED:
+		case e.How != wire.Ending_NEVER_STARTED && !g.ownerGone:
+		case e.How == wire.Ending_EXITED:
+			s.answerGet(g, nil, refuse(pmix.StatusNotFound, "%s", s.describeEnding(e, culprit)))
+		case s.heldUp(g.asker, e, culprit):
+			s.answerGet(g, nil, refuse(pmix.StatusProcAborted, "%s", s.describeEnding(e, culprit)))
+		}
+	}
+}
+
+// ageGet runs at each tick of the clock.
+func (s *Server) ageGet(g *get) {
+	if g.waited += tick; g.timeout > 0 && g.waited >= g.timeout {
+		s.answerGet(g, nil, pmix.StatusTimeout)
+	}
+	s.checkGet(g)
+}
