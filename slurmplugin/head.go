@@ -9,9 +9,9 @@ import (
 	"runtime/debug"
 	"slices"
 
+	"github.com/rs/zerolog"
+
 	"github.com/gompi-hpc/gompi/internal/hostlist"
-	"github.com/gompi-hpc/gompi/internal/settings"
-	"github.com/gompi-hpc/gompi/internal/steplog"
 	"github.com/gompi-hpc/gompi/pmixsrv"
 	"github.com/gompi-hpc/gompi/slurmplugin/internal/conversation"
 )
@@ -29,14 +29,12 @@ func runHead(brief *conversation.Brief, srun *conversation.Channel) error {
 	if err := errors.Join(err, socket.Close()); err != nil {
 		return err
 	}
-	environ := brief.All("env")
-	chosen, _ := settings.Load(environ) // the head reports a bad value
 	head, err := pmixsrv.StartHead(pmixsrv.HeadConfig{
 		Job:      job,
 		Listener: listener,
 		Token:    []byte(brief.Text("token")),
-		Environ:  environ,
-		Log:      steplog.New(steplog.Terminal(os.Stdout, chosen.Debug, "head")),
+		Environ:  brief.All("env"),
+		Log:      zerolog.Nop(),
 		Report:   func(text string) { fmt.Println(text) },
 		Kill:     func(code int) { srun.Send("kill %d", code) },
 	})

@@ -5,6 +5,5 @@ const (
 	msgNotByHand   = "gompi: gompid is started by Slurm, not by hand; run your program with srun --mpi=gompi, or with gompi run"
 	msgPluginSkew  = "gompi: on %s, mpi_gompi.so speaks version %s of the plugin conversation and gompid %s speaks version %s; install both from one release and reload slurmd"
 	msgCannotStart = "gompi: gompid on %s cannot serve this step: %v; check the installation with gompi doctor"
-	msgStepdDied   = "slurmstepd on %s died; see that node's slurmd.log and kernel log"
-	msgUnderUlimit = " (srun runs under ulimit -v, which may have kept the head from starting: it reserves 1 GB of address space)"
+	msgStepdDied   = "slurmstepd on %s died (see that node's slurmd.log and kernel log)"
 )

@@ -9,12 +9,10 @@ import (
 	"slices"
 	"strings"
 	"syscall"
-
-	"github.com/rs/zerolog"
+	"time"
 
 	"github.com/gompi-hpc/gompi/internal/hostlist"
 	"github.com/gompi-hpc/gompi/internal/settings"
-	"github.com/gompi-hpc/gompi/internal/steplog"
 	"github.com/gompi-hpc/gompi/pmixsrv"
 	"github.com/gompi-hpc/gompi/slurmplugin/internal/conversation"
 )
@@ -22,15 +20,17 @@ import (
 // jobSignals are those that reach gompid because Slurm sends them to the whole step.
 var jobSignals = []os.Signal{
 	syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGABRT, syscall.SIGUSR1, syscall.SIGUSR2,
-	syscall.SIGPIPE, syscall.SIGALRM, syscall.SIGTERM, syscall.SIGXCPU,
+	syscall.SIGALRM, syscall.SIGTERM, syscall.SIGXCPU,
 }
+
+// orphanLimit is how long a server without slurmstepd waits for tasks, which may never have started.
+const orphanLimit = 5 * time.Second
 
 // node is the server of one step on one node, with its link to slurmstepd.
 type node struct {
 	name      string
 	server    *pmixsrv.Server
 	stepd     *conversation.Channel
-	log       zerolog.Logger
 	inherited []string // the tasks' environment as Slurm made it
 	environ   []string // the same without the join token
 }
@@ -40,6 +40,7 @@ func runServer(brief *conversation.Brief, stepd *conversation.Channel) error {
 	_ = syscall.Close(listenerFD) // only the head has one
 	signals := make(chan os.Signal, len(jobSignals))
 	signal.Notify(signals, jobSignals...)
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // our streams end with slurmstepd
 	n := &node{stepd: stepd, inherited: brief.All("env")}
 	n.name = lookup(n.inherited, "SLURMD_NODENAME")
 	n.environ = slices.DeleteFunc(slices.Clone(n.inherited), func(entry string) bool {
@@ -52,14 +53,22 @@ func runServer(brief *conversation.Brief, stepd *conversation.Channel) error {
 	if n.server, err = pmixsrv.StartServer(cfg); err != nil {
 		return err
 	}
-	go n.serveStepd()
+	orphaned := make(chan struct{})
+	go func() {
+		n.serveStepd()
+		n.server.Fail(fmt.Sprintf(msgStepdDied, n.name))
+		time.Sleep(orphanLimit)
+		close(orphaned)
+	}()
+	defer stepd.Send("tidy")
+	defer n.server.Close()
 	for {
 		select {
 		case sig := <-signals:
 			n.server.Signalled(sig.(syscall.Signal))
 		case <-n.server.Done():
-			n.server.Close()
-			stepd.Send("tidy")
+			return nil
+		case <-orphaned:
 			return nil
 		}
 	}
@@ -77,12 +86,7 @@ func (n *node) configure(brief *conversation.Brief) (pmixsrv.ServerConfig, error
 			return pmixsrv.ServerConfig{}, errors.Join(err, fmt.Errorf("node %q is not among the step's %s", n.name, step.Nodes))
 		}
 	}
-	chosen, _ := settings.Load(n.environ) // the head reports a bad value
-	n.log = steplog.New(
-		steplog.Sink{Level: settings.Level(brief.Number("log-level")), Write: func(level settings.Level, line string) {
-			n.stepd.Send("%v %s", level, line)
-		}},
-		steplog.Terminal(os.Stderr, chosen.Debug, n.name))
+	log := slurmdLog(func(level settings.Level, line string) { n.stepd.Send("%v %s", level, line) })
 	return pmixsrv.ServerConfig{
 		JobName:    jobName(step.ID),
 		JobSize:    brief.Number("tasks"),
@@ -92,28 +96,18 @@ func (n *node) configure(brief *conversation.Brief) (pmixsrv.ServerConfig, error
 		HeadAddrs:  []string{net.JoinHostPort(lookup(n.environ, "SLURM_SRUN_COMM_HOST"), step.Port)},
 		Token:      []byte(step.Token),
 		Environ:    n.environ,
-		Log:        n.log,
-		Report:     n.report,
+		Log:        log.upTo(settings.Level(brief.Number("log-level"))),
+		Report:     func(text string) { fmt.Fprintln(os.Stderr, text) },
+		TrackFile:  func(path string) { n.stepd.Send("litter %s", path) },
 	}, brief.Err()
 }
 
-// report reaches both the terminal and slurmd.log.
-func (n *node) report(text string) {
-	// Slurm passes srun's limit in bytes, with a U in front if the user asked for that.
-	if limit := lookup(n.environ, "SLURM_RLIMIT_AS"); limit != "" && len(limit) < len("10000000000") {
-		text += msgUnderUlimit
-	}
-	for line := range strings.SplitSeq(strings.TrimPrefix(text, "gompi: "), "\n") {
-		n.stepd.Send("report %s", line)
-	}
-}
-
+// serveStepd returns only if slurmstepd dies.
 func (n *node) serveStepd() {
 	rankOf := map[int]int{} // by pid
 	for {
 		message, socket, err := n.stepd.Receive()
 		if err != nil {
-			n.log.Info().Msgf(msgStepdDied, n.name)
 			return
 		}
 		var rank, pid int

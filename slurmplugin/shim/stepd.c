@@ -20,7 +20,6 @@ static struct {
 	void (*log)(const char *format, ...);
 	int lines_left;
 } levels[] = {
-	{ "report", slurm_spank_log, 1000 }, /* also reaches the user's terminal */
 	{ "info", slurm_info, 1000 },
 	{ "debug", slurm_debug, 10000 },
 	{ "debug2", slurm_debug2, 100000 },
