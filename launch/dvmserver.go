@@ -13,9 +13,8 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/gompi-hpc/gompi/internal/hello"
+	"github.com/gompi-hpc/gompi/internal/peercred"
 	"github.com/gompi-hpc/gompi/launch/internal/control"
 	"github.com/gompi-hpc/gompi/launch/internal/wire"
 )
@@ -34,13 +33,8 @@ func dvmAddress(name string) (*net.UnixAddr, error) {
 // address, or listen on one, so each asks the kernel who the other is before it
 // sends anything. They then check that their releases can work together.
 func greet(socket *net.UnixConn, name string) (*wire.Conn, error) {
-	raw, err := socket.SyscallConn()
+	peer, err := peercred.Of(socket)
 	if err != nil {
-		return nil, err
-	}
-	var peer *unix.Ucred
-	controlErr := raw.Control(func(fd uintptr) { peer, err = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED) })
-	if err := errors.Join(controlErr, err); err != nil {
 		return nil, err
 	}
 	if int(peer.Uid) != os.Geteuid() {

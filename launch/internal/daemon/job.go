@@ -96,6 +96,7 @@ func (j *job) startRanks() (release func(), err error) {
 		Environ:    programs[0].environ,
 		Log:        zerolog.Nop(),
 		Report:     func(text string) { j.send(wire.NewNotice(j.id, text)) },
+		TrackFile:  func(path string) { j.daemon.ledger.add(j.id, path) },
 		Spawn:      j.spawn,
 	})
 	if err != nil {
