@@ -3,7 +3,7 @@
 // authenticate; callers hand it connections that they already trust.
 package wire
 
-//go:generate protoc --go_out=. --go_opt=paths=source_relative wire.proto
+//go:generate protoc --go_out=. --go_opt=paths=source_relative launch.proto
 
 import (
 	"bufio"
