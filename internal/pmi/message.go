@@ -179,7 +179,7 @@ func (m Message) AppendV2(b []byte) []byte {
 }
 
 // ReadV2 reads a PMI-2 message. It returns [io.EOF] only between messages.
-func ReadV2(r io.Reader) (Message, error) {
+func ReadV2(r *bufio.Reader) (Message, error) {
 	var header [lengthDigits]byte
 	if _, err := io.ReadFull(r, header[:]); err != nil {
 		return Message{}, err

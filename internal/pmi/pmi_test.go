@@ -15,7 +15,7 @@ import (
 )
 
 func readV1(text string) (Message, error) { return ReadV1(bufio.NewReader(strings.NewReader(text))) }
-func readV2(text string) (Message, error) { return ReadV2(strings.NewReader(text)) }
+func readV2(text string) (Message, error) { return ReadV2(bufio.NewReader(strings.NewReader(text))) }
 
 func TestVectors(t *testing.T) {
 	for _, c := range []struct {
