@@ -17,10 +17,7 @@ type Buffer struct {
 }
 
 // Slice returns the Buffer that holds all of s.
-func Slice[T any](s []T) Buffer {
-	data, err := dataOf(s)
-	return Buffer{data, err}
-}
+func Slice[T any](s []T) Buffer { return *setSlice(new(Buffer), s) }
 
 // Strided returns count blocks of s, each of block elements and each starting
 // stride elements after the last. Column j of a grid that is w wide and h high
@@ -47,12 +44,17 @@ func Strided[T any](s []T, count, block, stride int) Buffer {
 	return Buffer{data, err}
 }
 
-func dataOf[T any](s []T) (engine.Data, error) {
-	t, err := engine.TypeOf[T]()
-	if err != nil {
-		return engine.Data{}, err
+// setSlice is Slice for the hot paths, where copying a Buffer takes a measurable time.
+func setSlice[T any](b *Buffer, s []T) *Buffer {
+	if b.data.Type, b.err = engine.TypeOf[T](); b.err == nil {
+		b.data.Bytes = engine.BytesOf(s)
 	}
-	return engine.Data{Bytes: engine.BytesOf(s), Type: t}, nil
+	return b
+}
+
+func dataOf[T any](s []T) (engine.Data, error) {
+	b := setSlice(new(Buffer), s)
+	return b.data, b.err
 }
 
 // overlap reports whether a and b share a byte.

@@ -49,11 +49,19 @@ func (c *Comm) checkRank(name string, rank int) error {
 	return errBadRank(name, rank, c.Size())
 }
 
+func (c *Comm) canSend(to, tag int) bool {
+	return (uint(to) < uint(c.Size()) || to == NoRank) && uint(tag) <= math.MaxInt32
+}
+
+func (c *Comm) canRecv(from, tag int) bool {
+	return (uint(from) < uint(c.Size()) || from == NoRank || from == AnySource) && (uint(tag) <= math.MaxInt32 || tag == AnyTag)
+}
+
 func (c *Comm) checkSend(to, tag int) error {
 	switch {
-	case uint(to) >= uint(c.Size()) && to != NoRank:
+	case !c.canSend(to, 0):
 		return errBadRank("to", to, c.Size())
-	case uint(tag) > math.MaxInt32:
+	case !c.canSend(to, tag):
 		return errBadTag(tag)
 	}
 	return nil
@@ -61,9 +69,9 @@ func (c *Comm) checkSend(to, tag int) error {
 
 func (c *Comm) checkRecv(from, tag int) error {
 	switch {
-	case uint(from) >= uint(c.Size()) && from != NoRank && from != AnySource:
+	case !c.canRecv(from, 0):
 		return errBadRank("from", from, c.Size())
-	case uint(tag) > math.MaxInt32 && tag != AnyTag:
+	case !c.canRecv(from, tag):
 		return errBadTag(tag)
 	}
 	return nil

@@ -1,10 +1,12 @@
 package mpi
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
 	"github.com/gompi-hpc/gompi/mpilib/internal/engine"
+	"github.com/gompi-hpc/gompi/mpilib/internal/profile"
 )
 
 // Status describes a message. A receive from NoRank gives NoRank, AnyTag and 0.
@@ -22,17 +24,13 @@ func statusOf(r *engine.Request) Status {
 // be [AnySource] and [AnyTag]. The message may be shorter than buf; a longer one
 // gives [ErrTruncated].
 func Recv[T any](ctx context.Context, c *Comm, buf []T, from, tag int) (Status, error) {
-	data, err := dataOf(buf)
-	if err != nil {
-		return Status{}, c.opError("Recv", from, tag, err)
-	}
-	return c.recv(ctx, "Recv", engine.User, data, from, tag)
+	return c.recvInto(ctx, "Recv", setSlice(new(Buffer), buf), from, tag)
 }
 
 // Irecv starts a [Recv]. The caller must not touch buf until the request has
 // completed. Errors surface in the wait.
 func Irecv[T any](c *Comm, buf []T, from, tag int) Request {
-	return c.irecv("Irecv", engine.User, Slice(buf), from, tag)
+	return c.irecvInto("Irecv", setSlice(new(Buffer), buf), from, tag)
 }
 
 // AppendRecv receives a message of any length, and appends it to buf. After an
@@ -66,36 +64,37 @@ func AppendRecv[T any](ctx context.Context, c *Comm, buf []T, from, tag int) ([]
 	return buf[:len(buf)+count], status, nil
 }
 
-func (c *Comm) recv(ctx context.Context, op string, lane engine.Lane, data engine.Data, from, tag int) (status Status, err error) {
-	if err = c.checkRecv(from, tag); err == nil {
-		err = ctx.Err()
+func (c *Comm) recvInto(ctx context.Context, op string, b *Buffer, from, tag int) (status Status, err error) {
+	if err = ctx.Err(); err != nil || b.err != nil || !c.canRecv(from, tag) {
+		return Status{}, c.opError(op, from, tag, cmp.Or(b.err, c.checkRecv(from, tag), err))
 	}
-	if err != nil {
-		return Status{}, c.opError(op, from, tag, err)
-	}
+	var span profile.Span
 	if c.prof != nil {
-		span := c.prof.Begin(op, 0)
-		defer func() { span.EndBytes(status.Count * int(data.Type.Size)) }()
+		span = c.prof.Begin(op, 0)
 	}
+	var st engine.Status
 	c.e.Lock()
-	status, err = c.finish(ctx, op, c.c.PostRecv(lane, data, from, tag))
+	if c.c.TryRecv(engine.User, &b.data, from, tag, &st) {
+		status = Status{Source: st.Source, Tag: st.Tag, Count: b.data.Type.Count(st.Bytes)}
+	} else {
+		status, err = c.finish(ctx, op, c.c.PostRecv(engine.User, b.data, from, tag))
+	}
 	c.e.Unlock()
+	if c.prof != nil {
+		span.EndBytes(status.Count * int(b.data.Type.Size))
+	}
 	return status, c.opError(op, from, tag, err)
 }
 
-func (c *Comm) irecv(op string, lane engine.Lane, b Buffer, from, tag int) Request {
-	err := b.err
-	if err == nil {
-		err = c.checkRecv(from, tag)
-	}
-	if err != nil {
-		return c.failedRequest(op, c.opError(op, from, tag, err))
+func (c *Comm) irecvInto(op string, b *Buffer, from, tag int) Request {
+	if b.err != nil || !c.canRecv(from, tag) {
+		return c.failedRequest(op, c.opError(op, from, tag, cmp.Or(b.err, c.checkRecv(from, tag))))
 	}
 	if c.prof != nil {
 		defer c.prof.Begin(op, b.data.Size()).End()
 	}
 	c.e.Lock()
-	r := c.c.PostRecv(lane, b.data, from, tag)
+	r := c.c.PostRecv(engine.User, b.data, from, tag)
 	r.Op = op
 	request := c.newRequest(r)
 	c.e.Unlock()

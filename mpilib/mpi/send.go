@@ -1,6 +1,7 @@
 package mpi
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -10,26 +11,18 @@ import (
 // Send sends buf to a rank, under a tag from 0 to math.MaxInt32. It returns once
 // buf can be reused, which may be before or after the message is matched.
 func Send[T any](ctx context.Context, c *Comm, buf []T, to, tag int) error {
-	data, err := dataOf(buf)
-	if err != nil {
-		return c.opError("Send", to, tag, err)
-	}
-	return c.send(ctx, "Send", engine.User, data, to, tag, 0)
+	return c.sendFrom(ctx, "Send", setSlice(new(Buffer), buf), to, tag, 0)
 }
 
 // SendSync is [Send], but returns only once a receive has matched the message.
 func SendSync[T any](ctx context.Context, c *Comm, buf []T, to, tag int) error {
-	data, err := dataOf(buf)
-	if err != nil {
-		return c.opError("SendSync", to, tag, err)
-	}
-	return c.send(ctx, "SendSync", engine.User, data, to, tag, engine.Sync)
+	return c.sendFrom(ctx, "SendSync", setSlice(new(Buffer), buf), to, tag, engine.Sync)
 }
 
 // Isend starts a [Send]. The caller must leave buf unchanged until the request
 // has completed. Errors surface in the wait.
 func Isend[T any](c *Comm, buf []T, to, tag int) Request {
-	return c.isend("Isend", engine.User, Slice(buf), to, tag, 0)
+	return c.isendFrom("Isend", setSlice(new(Buffer), buf), to, tag)
 }
 
 // SendRecv sends out and receives into in at once, so that ranks which all do so
@@ -77,38 +70,31 @@ func SendRecv[T any](ctx context.Context, c *Comm, out []T, to, outTag int, in [
 	return status, c.opError(op, from, inTag, err)
 }
 
-func (c *Comm) send(ctx context.Context, op string, lane engine.Lane, data engine.Data, to, tag int, mode engine.Mode) error {
-	err := c.checkSend(to, tag)
-	if err == nil {
-		err = ctx.Err()
-	}
-	if err != nil {
-		return c.opError(op, to, tag, err)
+func (c *Comm) sendFrom(ctx context.Context, op string, b *Buffer, to, tag int, mode engine.Mode) error {
+	if err := ctx.Err(); err != nil || b.err != nil || !c.canSend(to, tag) {
+		return c.opError(op, to, tag, cmp.Or(b.err, c.checkSend(to, tag), err))
 	}
 	if c.prof != nil {
-		defer c.prof.Begin(op, data.Size()).End()
+		defer c.prof.Begin(op, b.data.Size()).End()
 	}
+	var err error
 	c.e.Lock()
-	if mode != 0 || !c.c.TrySend(lane, &data, to, tag, 0) {
-		_, err = c.finish(ctx, op, c.c.PostSend(lane, data, to, tag, 0, mode))
+	if mode != 0 || !c.c.TrySend(engine.User, &b.data, to, tag, 0) {
+		_, err = c.finish(ctx, op, c.c.PostSend(engine.User, b.data, to, tag, 0, mode))
 	}
 	c.e.Unlock()
 	return c.opError(op, to, tag, err)
 }
 
-func (c *Comm) isend(op string, lane engine.Lane, b Buffer, to, tag int, mode engine.Mode) Request {
-	err := b.err
-	if err == nil {
-		err = c.checkSend(to, tag)
-	}
-	if err != nil {
-		return c.failedRequest(op, c.opError(op, to, tag, err))
+func (c *Comm) isendFrom(op string, b *Buffer, to, tag int) Request {
+	if b.err != nil || !c.canSend(to, tag) {
+		return c.failedRequest(op, c.opError(op, to, tag, cmp.Or(b.err, c.checkSend(to, tag))))
 	}
 	if c.prof != nil {
 		defer c.prof.Begin(op, b.data.Size()).End()
 	}
 	c.e.Lock()
-	r := c.c.PostSend(lane, b.data, to, tag, 0, mode|engine.More)
+	r := c.c.PostSend(engine.User, b.data, to, tag, 0, engine.More)
 	r.Op = op
 	request := c.newRequest(r)
 	c.e.Unlock()

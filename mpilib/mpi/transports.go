@@ -23,7 +23,7 @@ func (s *Session) startTransports() error {
 	var open []transport.Transport
 	var shmErr, tcpErr error
 	if s.settings.Transports.SHM && len(s.env.LocalRanks) > 1 {
-		config := shm.Config{Job: s.env.Job, Rank: s.env.Rank, Size: s.env.Size, Trouble: s.transportFailed}
+		config := shm.Config{Job: s.env.Job, Rank: s.env.Rank, Size: s.env.Size, LocalRanks: len(s.env.LocalRanks), Trouble: s.transportFailed}
 		if s.test != nil {
 			config.Cluster = s.test.Cluster
 		}

@@ -19,6 +19,10 @@ func BytesOf[T any](s []T) []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(s))), len(s)*int(unsafe.Sizeof(element)))
 }
 
+// set copies field by field. Data is usually fresh from registers, and the wider
+// loads of an assignment would wait for those stores to finish.
+func (d *Data) set(from *Data) { d.Bytes, d.Layout, d.Type = from.Bytes, from.Layout, from.Type }
+
 // Size returns the length of the message in bytes.
 func (d *Data) Size() int {
 	if d.Layout != nil {

@@ -22,6 +22,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/gompi-hpc/gompi/mpilib/internal/shm"
 	"github.com/gompi-hpc/gompi/mpilib/internal/transport"
 )
 
@@ -61,10 +62,10 @@ type Engine struct {
 	small      [offerSize]byte  // likewise its payload
 
 	transports []transport.Transport
-	shared     sharedMemory // the transport that has segments, if any
-	peers      []*peer      // by index; nil until first used
-	backlog    []*peer      // linked, with something left to send
-	window     int          // eager bytes that may be unconsumed at one peer
+	shared     *shm.Transport // nil unless it is one of them
+	peers      []*peer        // by index; nil until first used
+	backlog    []*peer        // linked, with something left to send
+	window     int            // eager bytes that may be unconsumed at one peer
 	foreign    map[transport.Identity]int
 	dialling   int
 
@@ -73,6 +74,7 @@ type Engine struct {
 	requests  requestPool
 	frames    framePool
 	receiving requestList // matched receives whose bytes are still to come
+	incoming  int         // bytes accepted since receiving was last empty
 	scratch   []byte      // for packing one frame
 
 	completed  []*Request // their callbacks are due
@@ -119,7 +121,7 @@ func (e *Engine) Start(transports ...transport.Transport) error {
 	defer e.Unlock()
 	e.transports = transports
 	for _, t := range transports {
-		if s, ok := t.(sharedMemory); ok {
+		if s, ok := t.(*shm.Transport); ok {
 			e.shared = s
 		}
 	}
@@ -146,7 +148,7 @@ func (e *Engine) Stop() error {
 	}
 	for _, p := range e.peers {
 		if p != nil {
-			p.link = nil
+			p.link, p.shared = nil, false
 		}
 	}
 	for r := range e.requests.pending {

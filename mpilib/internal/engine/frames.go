@@ -104,11 +104,10 @@ func decodeOffer(b []byte) offer {
 	return offer{size: word(b), request: word(b[8:]), address: word(b[16:]), guard: word(b[24:])}
 }
 
-// statusOf describes an Eager or Offer frame.
-func statusOf(h *transport.Header, payload []byte) Status {
-	size := len(payload)
+// describe sets s from an Eager or Offer frame.
+func (s *Status) describe(h *transport.Header, payload []byte) {
+	s.Source, s.Tag, s.Bytes, s.Type, s.Stamp = int(h.Source), int(h.Tag), len(payload), Type{h.Type, h.Width}, h.Stamp
 	if h.Kind == transport.Offer {
-		size = int(decodeOffer(payload).size)
+		s.Bytes = int(binary.NativeEndian.Uint64(payload))
 	}
-	return Status{Source: int(h.Source), Tag: int(h.Tag), Bytes: size, Type: Type{h.Type, h.Width}, Stamp: h.Stamp}
 }

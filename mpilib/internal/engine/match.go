@@ -21,10 +21,46 @@ func (q *queues) search(rank, tag int) (f, prev *frame) {
 	return f, prev
 }
 
+// TryRecv receives a message of d's own type straight from shared memory, if it is
+// the next from that rank and comes within a microsecond or so, and fills in st.
+// Otherwise it does nothing and returns false.
+func (c *Comm) TryRecv(lane Lane, d *Data, from, tag int, st *Status) bool {
+	e, q := c.e, &c.lanes[lane]
+	if from < 0 || e.shared == nil || q.posted.head != nil || q.unexpected.head != nil || c.laneErr(lane) != nil {
+		return false
+	}
+	// Every so often the general path gives the other peers and transports their turn.
+	const generalEvery, tries = 64, 1024
+	s, index := &e.waiting, c.Peer(from)
+	source := e.shared.SourceOf(index)
+	if s.visits++; source == nil || s.visits%generalEvery == 0 || e.background.armed || len(e.backlog) > 0 {
+		return false
+	}
+	patience := tries
+	if s.crowded || e.config.SharedProcess {
+		patience = 1
+	}
+	h, payload := source.Peek(patience)
+	if h == nil || h.Kind != transport.Eager || h.Context != c.id || h.Lane != uint8(lane) || !matches(from, tag, h) {
+		return false
+	}
+	p, room := e.peer(index), d.Size()
+	if (Type{h.Type, h.Width}) != d.Type || len(payload) > room || len(payload) < room && lane >= Service || p.gone {
+		return false
+	}
+	st.describe(h, payload)
+	d.Unpack(payload, 0)
+	source.Skip(len(payload))
+	e.progress++
+	e.owe(p, len(payload))
+	return true
+}
+
 // PostRecv starts a receive into d.
 func (c *Comm) PostRecv(lane Lane, d Data, from, tag int) *Request {
 	r := c.newRequest(lane, from, tag)
-	r.state, r.data = posted, d
+	r.state = posted
+	r.data.set(&d)
 	c.post(r)
 	return r
 }
@@ -62,7 +98,7 @@ func (c *Comm) post(r *Request) {
 	case f == nil:
 		c.enlist(q, r)
 	case r.state == probing:
-		r.Status = statusOf(&f.header, f.payload)
+		r.Status.describe(&f.header, f.payload)
 		r.Complete(nil)
 	case r.claims:
 		r.claim(q.unexpected.removeAfter(prev))
@@ -92,7 +128,8 @@ func (c *Comm) enlist(q *queues, r *Request) {
 }
 
 func (r *Request) claim(f *frame) {
-	r.Status, r.frame = statusOf(&f.header, f.payload), f
+	r.Status.describe(&f.header, f.payload)
+	r.frame = f
 	r.Complete(nil)
 	r.state = claimed
 }
@@ -117,8 +154,11 @@ func (r *Request) Receive(d Data) {
 
 // Unexpected yields the messages of a lane that no receive has matched.
 func (c *Comm) Unexpected(lane Lane, yield func(Status) bool) {
-	for f := c.lanes[lane].unexpected.head; f != nil && yield(statusOf(&f.header, f.payload)); {
-		f = f.next
+	var st Status
+	for f := c.lanes[lane].unexpected.head; f != nil; f = f.next {
+		if st.describe(&f.header, f.payload); !yield(st) {
+			return
+		}
 	}
 }
 
@@ -148,7 +188,7 @@ func (e *Engine) arrive(p *peer, h *transport.Header, payload []byte) {
 	for probe := q.probes.head; probe != nil; {
 		next := probe.next
 		if matches(probe.rank, probe.tag, h) {
-			probe.Status = statusOf(h, payload)
+			probe.Status.describe(h, payload)
 			probe.Complete(nil)
 		}
 		probe = next
@@ -163,7 +203,7 @@ func (e *Engine) consume(r *Request, f *frame) {
 // meet gives a message to its receive. One of the wrong type is consumed
 // without touching the buffer, and one that is too long fills it.
 func (e *Engine) meet(r *Request, p *peer, h *transport.Header, payload []byte) {
-	r.Status = statusOf(h, payload)
+	r.Status.describe(h, payload)
 	r.Stored = r.Status.Bytes
 	sent, wanted := r.Status.Type, r.data.Type
 	if sent != wanted && r.Stored > 0 && sent.Code != 0 && wanted.Code != 0 {
@@ -193,20 +233,23 @@ func (e *Engine) dropUnexpected(q *queues) {
 	}
 }
 
-// repay returns the credit of a consumed eager message, a good part of a window at a time.
 func (e *Engine) repay(p *peer, h *transport.Header) {
-	if h.Kind != transport.Eager {
-		return
+	if h.Kind == transport.Eager {
+		e.owe(p, int(h.Length))
 	}
-	p.owed += cost(int(h.Length))
-	if p.self {
-		p.unconsumed -= p.owed
-		p.owed = 0
-	} else if p.owed >= e.window/8 {
-		owed := p.owed
-		p.owed = 0
-		e.control(p, transport.Header{Kind: transport.Credit, Stamp: uint64(owed)}, nil)
+}
+
+// owe returns the credit of a consumed eager message, a good part of a window at a time.
+func (e *Engine) owe(p *peer, length int) {
+	if p.owed += cost(length); p.owed >= e.window/8 {
+		e.sendCredit(p)
 	}
+}
+
+func (e *Engine) sendCredit(p *peer) {
+	owed := p.owed
+	p.owed = 0
+	e.control(p, transport.Header{Kind: transport.Credit, Stamp: uint64(owed)}, nil)
 }
 
 func cost(length int) int { return length + frameOverhead }

@@ -6,18 +6,18 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/gompi-hpc/gompi/mpilib/internal/shm"
 	"github.com/gompi-hpc/gompi/mpilib/internal/transport"
 )
 
 // peer is another process, or this one. This job's ranks are their own indices,
 // and processes of other jobs follow in the order that they become known.
 type peer struct {
-	index      int
-	link       transport.Transport // nil until a transport has attached it
-	limits     transport.Limits
-	atomicSend bool // the link takes a frame whole or not at all, and holds none back
-	pulls      bool // it may be possible to read the peer's memory
-	self       bool
+	index  int
+	link   transport.Transport // nil until a transport has attached it
+	limits transport.Limits
+	shared bool // the link is shared memory, which takes a frame whole or not at all
+	self   bool
 
 	queue      frameQueue
 	streams    requestList // accepted sends, which go whenever queue is empty
@@ -35,15 +35,14 @@ type peer struct {
 }
 
 func (e *Engine) peer(index int) *peer {
-	if index < len(e.peers) {
-		if p := e.peers[index]; p != nil {
-			return p
-		}
+	if index >= len(e.peers) || e.peers[index] == nil {
+		e.addPeer(index)
 	}
-	return e.addPeer(index, transport.Identity{Job: e.config.Job, Rank: index})
+	return e.peers[index]
 }
 
-func (e *Engine) addPeer(index int, id transport.Identity) *peer {
+func (e *Engine) addPeer(index int) {
+	id := transport.Identity{Job: e.config.Job, Rank: index}
 	if index >= len(e.peers) {
 		e.peers = slices.Grow(e.peers, index+1-len(e.peers))[:index+1]
 	}
@@ -52,7 +51,6 @@ func (e *Engine) addPeer(index int, id transport.Identity) *peer {
 		p.limits.Eager = transport.MaxWhole
 	}
 	e.peers[index] = p
-	return p
 }
 
 // PeerOf returns the index of a process, of this job or of another.
@@ -64,7 +62,7 @@ func (e *Engine) PeerOf(id transport.Identity) int {
 	if !known {
 		index = e.config.Size + len(e.foreign)
 		e.foreign[id] = index
-		e.addPeer(index, id)
+		e.peer(index).id = id
 	}
 	return index
 }
@@ -126,7 +124,7 @@ func (p *peer) needsLink() bool {
 func (e *Engine) tryTransports(p *peer, transports []transport.Transport) error {
 	var reasons []error
 	for _, t := range transports {
-		if _, nodeOnly := t.(sharedMemory); nodeOnly && !e.Local(p.index) {
+		if _, nodeOnly := t.(*shm.Transport); nodeOnly && !e.Local(p.index) {
 			continue
 		}
 		address, err := e.config.Address(e.lifetime, p.id, t.Name())
@@ -162,8 +160,8 @@ func (e *Engine) Attach(t transport.Transport, id transport.Identity, install fu
 	if p.link != nil {
 		return true
 	}
-	_, shared := t.(sharedMemory)
-	p.link, p.limits, p.atomicSend, p.pulls = t, t.Limits(), shared, shared
+	_, shared := t.(*shm.Transport)
+	p.link, p.limits, p.shared = t, t.Limits(), shared
 	if e.config.Linked != nil {
 		e.config.Linked(id, t.Name())
 	}

@@ -99,7 +99,11 @@ func (e *Engine) settle() {
 
 // Deliver implements transport.Host.
 func (e *Engine) Deliver(peer int, h *transport.Header, payload []byte) {
-	if p := e.peer(peer); !p.gone {
+	switch p := e.peer(peer); {
+	case p.gone:
+	case h.Kind == transport.Eager && Lane(h.Lane) < laneCount:
+		e.arrive(p, h, payload)
+	default:
 		e.dispatch(p, h, payload)
 	}
 }

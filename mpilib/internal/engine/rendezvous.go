@@ -5,6 +5,7 @@ import (
 	"errors"
 	"unsafe"
 
+	"github.com/gompi-hpc/gompi/mpilib/internal/cache"
 	"github.com/gompi-hpc/gompi/mpilib/internal/transport"
 )
 
@@ -17,6 +18,10 @@ import (
 //
 // On one node the receiver may instead read the sender's memory, at once or when
 // the Data stops coming, and answer Done.
+
+// cacheable is how much may be arriving at once and still be expected to be in
+// the last-level cache when the program reads it.
+const cacheable = 12 << 20
 
 // accept starts the transfer of an offered message into r.
 func (e *Engine) accept(r *Request, p *peer, o offer) {
@@ -34,6 +39,10 @@ func (e *Engine) accept(r *Request, p *peer, o offer) {
 	case e.waiting.crowded && e.pull(r):
 		// The sender is probably not running, and would have to be for each ringful.
 	default:
+		if e.receiving.head == nil {
+			e.incoming = 0
+		}
+		e.incoming = min(e.incoming, cacheable) + min(r.want, cacheable+1)
 		e.receiving.push(r)
 		binary.NativeEndian.PutUint64(e.small[:], r.id)
 		e.control(p, transport.Header{Kind: transport.Accept, Context: o.request, Stamp: uint64(r.want)}, e.small[:8])
@@ -62,7 +71,7 @@ func (e *Engine) copyFromSelf(r *Request) {
 // go of its buffer by then, what was read is overwritten by Data already on its way.
 func (e *Engine) pull(r *Request) bool {
 	o := &r.remote
-	if o.address == 0 || r.data.Layout != nil || !r.peer.pulls {
+	if o.address == 0 || r.data.Layout != nil || !r.peer.shared {
 		return false
 	}
 	address := o.address + uint64(r.moved)
@@ -113,8 +122,13 @@ func (e *Engine) onData(p *peer, h *transport.Header, payload []byte) error {
 		return nil // abandoned, or pulled
 	case !r.expects(h):
 		return errors.New("it sent bytes that were not asked for")
-	case r.data.Layout != nil || unsafe.SliceData(payload) != &r.data.Bytes[r.moved]:
+	case r.data.Layout != nil:
 		r.data.Unpack(payload, r.moved)
+	case unsafe.SliceData(payload) == &r.data.Bytes[r.moved]: // the transport used Place
+	case e.incoming > cacheable:
+		cache.CopyPast(r.data.Bytes[r.moved:], payload)
+	default:
+		copy(r.data.Bytes[r.moved:], payload)
 	}
 	if r.moved += len(payload); r.moved == r.want {
 		r.Complete(nil)

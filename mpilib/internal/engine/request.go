@@ -2,7 +2,6 @@ package engine
 
 import (
 	"errors"
-	"math"
 	"sync/atomic"
 )
 
@@ -137,14 +136,10 @@ func (r *Request) Target() (rank, tag int) { return r.rank, r.tag }
 
 // Count returns the number of elements that a receive stored, or that a probe found.
 func (r *Request) Count() int {
-	bytes, width := r.Stored, r.data.Type.Size
-	if width == 0 && bytes == 0 {
-		bytes, width = r.Status.Bytes, r.Status.Type.Size
+	if r.data.Type.Size == 0 && r.Stored == 0 {
+		return r.Status.Type.Count(r.Status.Bytes)
 	}
-	if bytes <= math.MaxInt32 {
-		return int(uint32(bytes) / max(width, 1)) // the faster division
-	}
-	return bytes / int(max(width, 1))
+	return r.data.Type.Count(r.Stored)
 }
 
 // Comm returns the communicator of r.

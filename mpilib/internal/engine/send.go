@@ -22,11 +22,15 @@ func (c *Comm) TrySend(lane Lane, d *Data, to, tag int, stamp uint64) bool {
 		return false
 	}
 	p, size := e.peer(c.Peer(to)), d.Size()
-	if !p.atomicSend || p.err != nil || p.queue.head != nil || !e.fitsEager(p, size) {
+	if !p.shared || p.err != nil || p.queue.head != nil || !e.fitsEager(p, size) {
 		return false
 	}
 	c.fillHeader(transport.Eager, lane, d, tag, stamp, size)
-	if p.link.Send(p.index, &e.header, e.view(d, 0, size), false) != transport.Taken {
+	payload := d.Bytes
+	if d.Layout != nil {
+		payload = e.view(d, 0, size)
+	}
+	if e.shared.Send(p.index, &e.header, payload, false) != transport.Taken {
 		return false
 	}
 	p.unconsumed += cost(size)
@@ -48,6 +52,10 @@ func (c *Comm) fillHeader(kind transport.Kind, lane Lane, d *Data, tag int, stam
 func (c *Comm) PostSend(lane Lane, d Data, to, tag int, stamp uint64, mode Mode) *Request {
 	e := c.e
 	r := c.newRequest(lane, to, tag)
+	if mode&Sync == 0 && c.TrySend(lane, &d, to, tag, stamp) {
+		r.state = done
+		return r
+	}
 	r.state, r.sending = queued, true
 	if to == NoRank {
 		r.Complete(c.laneErr(lane))
@@ -65,7 +73,8 @@ func (c *Comm) PostSend(lane Lane, d Data, to, tag int, stamp uint64, mode Mode)
 		r.Complete(err)
 		return r
 	}
-	r.peer, r.data = p, d
+	r.peer = p
+	r.data.set(&d)
 	if mode&Sync != 0 || !e.fitsEager(p, size) || lane == User && e.config.Synchronous {
 		e.sendOffer(r, stamp, mode)
 		return r
@@ -78,7 +87,7 @@ func (c *Comm) PostSend(lane Lane, d Data, to, tag int, stamp uint64, mode Mode)
 
 func (e *Engine) sendOffer(r *Request, stamp uint64, mode Mode) {
 	o := offer{size: uint64(r.data.Size()), request: r.id}
-	if r.data.Layout == nil && r.peer.pulls {
+	if r.data.Layout == nil && r.peer.shared {
 		// Both live on the heap, which the collector does not move.
 		o.address = uint64(uintptr(unsafe.Pointer(unsafe.SliceData(r.data.Bytes))))
 		o.guard = uint64(uintptr(unsafe.Pointer(&r.guard)))
@@ -115,7 +124,7 @@ func (e *Engine) transmit(p *peer, payload []byte, r *Request, more bool) {
 	}
 	if result == transport.Taken {
 		e.sent(r, h.Kind, 0)
-		if more && !p.atomicSend {
+		if more && !p.shared {
 			e.rouse() // someone has to flush what the transport held back
 		}
 		return

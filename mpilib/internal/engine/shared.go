@@ -7,17 +7,6 @@ import (
 	"github.com/gompi-hpc/gompi/mpilib/internal/transport"
 )
 
-// sharedMemory is what the transport within a node can do beyond moving frames.
-// It also takes each frame whole or not at all.
-type sharedMemory interface {
-	transport.Transport
-	Pull(peer int, dst []byte, address, guard, expected uint64) bool
-	Nudge(peer int)
-	FindDead()
-	NewSegment(size int) (*shm.Segment, error)
-	OpenSegment(ctx context.Context, address []byte, ticket uint64) (*shm.Segment, error)
-}
-
 // Segment is memory that several ranks of a node have mapped.
 type Segment = shm.Segment
 
@@ -48,7 +37,7 @@ func (e *Engine) Nudge(peer int) {
 	switch p := e.peer(peer); {
 	case p.self:
 		e.unsettled = true
-	case p.pulls && p.link != nil:
+	case p.shared:
 		e.shared.Nudge(peer)
 	default:
 		e.control(p, transport.Header{Kind: transport.Watch}, nil)

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"fmt"
+	"math/bits"
 	"reflect"
 	"sync"
 	"sync/atomic"
@@ -26,6 +27,14 @@ func (t Type) String() string {
 		return reflect.Kind(t.Code).String()
 	}
 	return fmt.Sprintf("%d-byte elements of layout %08x", t.Size, t.Code)
+}
+
+// Count returns how many whole elements take the given number of bytes.
+func (t Type) Count(bytes int) int {
+	if t.Size&(t.Size-1) == 0 {
+		return bytes >> (bits.TrailingZeros32(t.Size) & 31)
+	}
+	return bytes / int(t.Size)
 }
 
 type typeEntry struct {

@@ -45,7 +45,7 @@ func (t *Transport) Dial(ctx context.Context, to transport.Identity, encoded []b
 const maxCalls = 4
 
 func (t *Transport) linkGreeting(listening address) greeting {
-	return greeting{Token: listening.Token, Rank: uint32(t.config.Rank), Size: mailboxSize}
+	return greeting{Token: listening.Token, Rank: uint32(t.config.Rank), Size: uint64(len(t.own.region.bytes))}
 }
 
 func (t *Transport) linkDescriptors() []int { return []int{t.own.region.fd, t.doorbell[1]} }
@@ -110,10 +110,10 @@ func whileBusy(ctx context.Context, f func() error) error {
 // attachParcel makes a link of a peer's mailbox and doorbell.
 func (t *Transport) attachParcel(p parcel) error {
 	defer p.discard()
-	if len(p.fds) != maxPassed || p.Size != mailboxSize || uint64(p.Rank) >= uint64(t.config.Size) {
+	if len(p.fds) != maxPassed || p.Size != uint64(len(t.own.region.bytes)) || uint64(p.Rank) >= uint64(t.config.Size) {
 		return errors.New("malformed greeting")
 	}
-	r, err := mapRegion(p.fds[0], mailboxSize)
+	r, err := mapRegion(p.fds[0], int(p.Size))
 	if err != nil {
 		return err
 	}
@@ -125,7 +125,7 @@ func (t *Transport) attachParcel(p parcel) error {
 // attach takes over r and doorbell.
 func (t *Transport) attach(rank int, r *region, doorbell, pid int) error {
 	l := &link{rank: rank, box: mailboxIn(r), doorbell: doorbell, pid: pid}
-	l.out = l.box.inbox()
+	l.inbox = l.box.inbox()
 	installed := false
 	accepted := t.host.Attach(t, transport.Identity{Job: t.config.Job, Rank: rank}, func(int) {
 		if rank >= len(t.links) {

@@ -27,15 +27,13 @@ func (t *Transport) Arm() bool {
 	}
 	t.own.sleep.Store(state)
 	safe := t.inbox.peek() == nil && len(t.dying) == 0
-	for i := range t.fast {
-		safe = safe && t.fast[i].peek() == nil
+	for _, s := range t.fast {
+		safe = safe && s.fast.peek() == nil
 	}
 	for _, l := range t.refusing {
 		l.box.roomWanted.Store(1)
-		if !l.private {
-			l.out.position = l.box.inboxPosition.Load()
-		}
-		if l.out.hasRoom(l.needed) {
+		l.inbox.position = l.box.inboxPosition.Load()
+		if l.inbox.hasRoom(l.needed) {
 			safe = false
 		}
 		l.refused = false // until the engine tries again, if it still wants to
@@ -94,21 +92,19 @@ var errEnded = errors.New("its process has ended")
 
 func (t *Transport) reportDead() {
 	for _, l := range t.dying {
-		for end := t.own.inboxPosition.Load(); t.inbox.position < end && t.read(&t.inbox, anySender); {
+		for end := t.own.inboxPosition.Load(); t.inbox.position < end && t.readInbox(); {
 			continue
 		}
 		if t.own.inboxWriter.Load() == uint32(l.rank)+1 {
 			// It died while writing. Whatever it completed is read, the rest overwritten.
-			for t.read(&t.inbox, anySender) {
+			for t.readInbox() {
 				continue
 			}
 			t.own.inboxPosition.Store(t.inbox.position)
 			t.own.inboxWriter.Store(0)
 		}
-		for i := range t.fast {
-			for f := &t.fast[i]; f.rank == l.rank && t.read(&f.ring, f.rank); {
-				continue
-			}
+		if s := t.SourceOf(l.rank); s != nil && s.fast.data != nil {
+			s.readFast(fastRingSize)
 		}
 		t.host.Lost(l.rank, errEnded)
 	}

@@ -6,13 +6,35 @@ import (
 )
 
 const (
-	inboxSize    = 256 << 10
-	fastRingSize = 128 << 10
-	fastRings    = 8
-
 	controlSize = 4 << 10
-	mailboxSize = controlSize + inboxSize + overrun + fastRings*(fastRingSize+overrun)
+
+	// Long payloads always go through the inbox. One that outgrows a core's own
+	// cache is twice as fast, since lines then come from the shared cache and not
+	// from the other core. On a full node, memory is the limit either way.
+	wideInbox   = 1 << 20
+	narrowInbox = 256 << 10
+	fewRanks    = 32
+
+	fastRings      = 16
+	fastRingSize   = 16 << 10
+	maxFastPayload = 448
+	fastRingSpan   = fastRingSize + slotSize + maxFastPayload
 )
+
+func inboxSizeFor(localRanks int) int {
+	if localRanks <= fewRanks {
+		return wideInbox
+	}
+	return narrowInbox
+}
+
+// A frame that starts near the end of a ring runs on past it, so each has slack for one.
+const (
+	inboxOffset = controlSize + fastRings*fastRingSpan
+	inboxSlack  = lineSize + maxPayload
+)
+
+func mailboxSize(inboxSize int) int { return inboxOffset + inboxSize + inboxSlack }
 
 // The values of control.sleep.
 const (
@@ -40,7 +62,7 @@ type control struct {
 }
 
 // mailbox is the memory through which one rank receives: an inbox that all its
-// peers share, and fast rings that the busiest of them get to themselves.
+// peers share, and fast rings that the busiest get to themselves for short frames.
 type mailbox struct {
 	*control
 	region *region
@@ -50,12 +72,12 @@ func mailboxIn(r *region) mailbox {
 	return mailbox{(*control)(unsafe.Pointer(&r.bytes[0])), r}
 }
 
-func (m mailbox) inbox() ring { return m.ringAt(0, controlSize, inboxSize) }
-
-func (m mailbox) fastRing(i int) ring {
-	return m.ringAt(1+i, controlSize+inboxSize+overrun+i*(fastRingSize+overrun), fastRingSize)
+func (m mailbox) inbox() ring {
+	data := m.region.bytes[inboxOffset:]
+	return ring{data: data, size: uint64(len(data) - inboxSlack), consumed: &m.consumed[0].Uint64}
 }
 
-func (m mailbox) ringAt(index, offset, size int) ring {
-	return ring{data: m.region.bytes[offset : offset+size+overrun], size: uint64(size), consumed: &m.consumed[index].Uint64}
+func (m mailbox) fastRing(i int) ring {
+	data := m.region.bytes[controlSize+i*fastRingSpan:][:fastRingSpan]
+	return ring{data: data, size: fastRingSize, consumed: &m.consumed[1+i].Uint64}
 }

@@ -4,6 +4,7 @@ import (
 	"sync/atomic"
 	"unsafe"
 
+	"github.com/gompi-hpc/gompi/mpilib/internal/cache"
 	"github.com/gompi-hpc/gompi/mpilib/internal/transport"
 )
 
@@ -11,20 +12,18 @@ const (
 	slotSize   = 64
 	inlineSize = 16 // a payload this short shares its header's slot
 	maxPayload = 16 << 10
-	// A frame that starts near the end of a ring runs on into this much slack.
-	overrun = maxPayload + lineSize
 )
 
 // slot starts every frame. The reader polls mark, so a short message costs one
 // cache miss: there is no index to read first.
 type slot struct {
 	mark   atomic.Uint32 // markOf(position) once the frame is complete
-	sender uint32        // rank, plus redirect if the frame only names a fast ring
+	sender uint32        // rank, plus namesRing if the frame only names a fast ring
 	header transport.Header
 	inline [inlineSize]byte
 }
 
-const redirect = 1 << 31
+const namesRing = 1 << 31
 
 func markOf(position uint64) uint32 { return uint32(position/slotSize) | 1<<31 }
 
@@ -68,18 +67,32 @@ func (r *ring) hasRoom(length int) bool {
 }
 
 // put writes a frame for which there is room.
-func (r *ring) put(sender uint32, h *transport.Header, payload []byte) {
+func (r *ring) put(sender uint32, sequence uint16, h *transport.Header, payload []byte) {
 	s, next := r.slot(r.position), r.position+frameSize(len(payload))
 	// An old payload may happen to look like the next frame's mark. Clearing it
 	// only then saves taking that line away from the reader.
 	if after := r.slot(next); after.mark.Load() == markOf(next) {
 		after.mark.Store(0)
 	}
-	copy(r.payload(s, len(payload)), payload)
-	s.sender, s.header = sender, *h
+	if len(payload) == 8 {
+		*(*[8]byte)(s.inline[:]) = [8]byte(payload)
+	} else {
+		copy(r.payload(s, len(payload)), payload)
+	}
+	// Field by field, as h was just written: wider loads would wait for those stores.
+	to := &s.header
+	to.Context, to.Stamp, to.Source, to.Tag = h.Context, h.Stamp, h.Source, h.Tag
+	to.Type, to.Width, to.Length, to.Kind, to.Lane = h.Type, h.Width, h.Length, h.Kind, h.Lane
+	s.sender, to.Sequence = sender, sequence
 	s.mark.Store(markOf(r.position))
 	r.position = next
+	// The store of a mark waits for its line, so a burst goes faster if that is on its way.
+	if ahead := next + writeAhead; ahead-r.known < r.size {
+		cache.WillWrite(unsafe.Pointer(r.slot(ahead)))
+	}
 }
+
+const writeAhead = 4 * slotSize
 
 // peek returns the next frame's slot, or nil if it has not been written.
 func (r *ring) peek() *slot {

@@ -12,7 +12,6 @@ package shm
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"sync"
 
@@ -25,6 +24,7 @@ import (
 type Config struct {
 	Job        string
 	Rank, Size int
+	LocalRanks int // how many share the node
 	// Cluster, if set, holds the peers, which are goroutines of this process.
 	Cluster *Cluster
 	// Trouble hears that peers can no longer link to this rank, and why.
@@ -38,7 +38,8 @@ type Transport struct {
 
 	own      mailbox
 	inbox    ring
-	fast     []fastReader
+	sources  []*Source        // by rank
+	fast     []*Source        // those with a fast ring
 	header   transport.Header // a private copy of the one being delivered
 	links    []*link          // by rank
 	linked   []*link
@@ -57,29 +58,10 @@ type Transport struct {
 	tickets  uint64
 }
 
-type fastReader struct {
-	ring
-	rank int
-}
-
-// link is this rank's way into one peer's mailbox.
-type link struct {
-	rank     int
-	box      mailbox
-	out      ring
-	private  bool // out is a fast ring
-	traffic  int  // sent through the inbox
-	refused  bool
-	needed   int // the length of the refused payload
-	doorbell int
-	pid      int // 0 if its memory cannot be read
-	dead     bool
-}
-
 // New makes the transport of one rank.
 func New(host transport.Host, config Config) (*Transport, error) {
 	t := &Transport{host: host, config: config, address: newAddress(), segments: map[uint64]*Segment{}, calls: make(chan struct{}, maxCalls)}
-	r, err := t.newRegion(mailboxSize)
+	r, err := t.newRegion(mailboxSize(inboxSizeFor(config.LocalRanks)))
 	if err != nil {
 		return nil, err
 	}
@@ -116,121 +98,6 @@ func (t *Transport) Limits() transport.Limits {
 
 // Descriptor implements transport.Transport.
 func (t *Transport) Descriptor() int { return t.doorbell[0] }
-
-// A peer gets a fast ring, while there are any, once it has sent this many
-// bytes, with each frame counted as a kilobyte more.
-const fastRingTraffic = 32 << 10
-
-// Send implements transport.Transport. It never takes part of a frame.
-func (t *Transport) Send(peer int, h *transport.Header, payload []byte, _ bool) transport.Result {
-	l := t.links[peer]
-	if l.private && l.out.hasRoom(len(payload)) {
-		l.out.put(uint32(t.config.Rank), h, payload)
-	} else if l.private || !t.sendShared(l, h, payload) {
-		if !l.refused {
-			t.refusing = append(t.refusing, l)
-		}
-		l.refused, l.needed = true, len(payload)
-		return transport.Refused
-	}
-	if l.box.sleep.Load() != awake {
-		l.wake()
-	}
-	return transport.Taken
-}
-
-// sendShared writes to the inbox if no other rank is doing so. The reader takes
-// no lock, so a writer that is descheduled delays only the other writers.
-func (t *Transport) sendShared(l *link, h *transport.Header, payload []byte) bool {
-	rank := uint32(t.config.Rank)
-	if !l.box.inboxWriter.CompareAndSwap(0, rank+1) {
-		return false
-	}
-	l.out.position = l.box.inboxPosition.Load()
-	fits := l.out.hasRoom(len(payload))
-	taken := uint32(fastRings)
-	if fits {
-		l.out.put(rank, h, payload)
-		l.traffic = min(l.traffic+len(payload)+1<<10, fastRingTraffic)
-		if l.traffic == fastRingTraffic && l.out.hasRoom(0) {
-			taken = l.box.ringsTaken.Load()
-		}
-		if taken < fastRings {
-			// The reader learns of the ring in the inbox, which keeps the frames in order.
-			l.box.ringsTaken.Store(taken + 1)
-			l.out.put(rank|redirect, &transport.Header{Kind: transport.Watch, Tag: int32(taken)}, nil)
-		}
-		l.box.inboxPosition.Store(l.out.position)
-	}
-	l.box.inboxWriter.Store(0)
-	if taken < fastRings {
-		l.out, l.private = l.box.fastRing(int(taken)), true
-	}
-	return fits
-}
-
-// Poll implements transport.Transport.
-func (t *Transport) Poll() bool {
-	moved := false
-	for i := range t.fast {
-		if f := &t.fast[i]; f.peek() != nil && t.read(&f.ring, f.rank) {
-			moved = true
-		}
-	}
-	if t.inbox.peek() != nil && t.read(&t.inbox, anySender) {
-		moved = true
-	}
-	if len(t.dying) > 0 {
-		t.reportDead()
-	}
-	return moved
-}
-
-const anySender = -1
-
-// read delivers the frames at the head of a ring. It stops after a few, since
-// those that it delivers before their receive is posted get copied twice.
-func (t *Transport) read(r *ring, rank int) bool {
-	const batch = 4 << 10
-	h, start := &t.header, r.position
-	for s := r.peek(); s != nil && r.position-start < batch; s = r.peek() {
-		*h = s.header
-		sender := int(s.sender &^ redirect)
-		if err := t.check(sender, rank); err != nil {
-			t.corrupt(s, err)
-			break
-		}
-		length := int(h.Length)
-		if s.sender&redirect == 0 {
-			t.host.Deliver(sender, h, r.payload(s, length))
-		} else if rank == anySender && uint32(h.Tag) < fastRings && len(t.fast) < fastRings {
-			t.fast = append(t.fast, fastReader{t.own.fastRing(int(h.Tag)), sender})
-		}
-		if r.skip(length) && t.own.roomWanted.Load() != 0 {
-			t.wakeStarved()
-		}
-	}
-	return r.position != start
-}
-
-func (t *Transport) check(sender, rank int) error {
-	switch {
-	case sender >= t.config.Size || sender == t.config.Rank || rank != anySender && sender != rank:
-		return fmt.Errorf("frame from rank %d", sender)
-	case t.header.Length > maxPayload:
-		return fmt.Errorf("frame of %d bytes, over the limit of %d", t.header.Length, maxPayload)
-	}
-	return t.header.Check()
-}
-
-// corrupt gives up on a ring. Something has scribbled on it, so no frame of any
-// peer's can be trusted.
-func (t *Transport) corrupt(s *slot, cause error) {
-	s.mark.Store(0)
-	for _, l := range t.linked {
-		t.host.Lost(l.rank, fmt.Errorf("shared memory is corrupt: %w", cause))
-	}
-}
 
 // Close implements transport.Transport.
 func (t *Transport) Close() error {

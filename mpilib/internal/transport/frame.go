@@ -44,7 +44,8 @@ type Header struct {
 	Length  uint32 // bytes of payload that follow
 	Kind    Kind
 	Lane    uint8
-	_       uint16
+	// Sequence is for the transport's own use.
+	Sequence uint16
 }
 
 // Bytes returns the memory of h, to write from or to read into.

@@ -1,0 +1,32 @@
+//go:build !race
+
+#include "textflag.h"
+
+// func WillWrite(p unsafe.Pointer)
+TEXT ·WillWrite(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	BYTE $0x0f; BYTE $0x0d; BYTE $0x08 // PREFETCHW (AX), which the assembler lacks
+	RET
+
+// func streamLines(dst, src *byte, n int)
+TEXT ·streamLines(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), DI
+	MOVQ src+8(FP), SI
+	MOVQ n+16(FP), CX
+
+line:
+	PREFETCHT0 512(SI)
+	MOVOU      0(SI), X0
+	MOVOU      16(SI), X1
+	MOVOU      32(SI), X2
+	MOVOU      48(SI), X3
+	MOVNTO     X0, 0(DI)
+	MOVNTO     X1, 16(DI)
+	MOVNTO     X2, 32(DI)
+	MOVNTO     X3, 48(DI)
+	ADDQ       $64, SI
+	ADDQ       $64, DI
+	SUBQ       $64, CX
+	JNZ        line
+	SFENCE
+	RET

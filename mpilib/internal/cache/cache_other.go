@@ -1,0 +1,11 @@
+//go:build !amd64 || race
+
+package cache
+
+import "unsafe"
+
+// WillWrite asks for the line at p ahead of a store to it.
+func WillWrite(unsafe.Pointer) {}
+
+// CopyPast is copy for a destination that will be evicted before it is read.
+func CopyPast(dst, src []byte) { copy(dst[:len(src)], src) }
