@@ -37,14 +37,14 @@ func srun(env string, args ...string) testcluster.Cmd {
 func TestModelChecksAcrossNodes(t *testing.T) {
 	t.Parallel()
 	job, c := testcluster.GoProgram(t, "../../mpilib/internal/modelcheck/testdata/job"), testcluster.Borrow(t)
-	expectText(t, c.Srun(t, "-N4", "-n12", "-mcyclic", job).OK(t), "checks passed on 12 ranks, 3 of them on the first node")
-	expectText(t, c.Do(t, srun("GOMAXPROCS=1", "-N2", "-n4", job)).OK(t), "checks passed on 4 ranks, 2 of them on the first node")
+	expectText(t, c.Srun(t, "-N4", "--ntasks-per-node=3", "-mcyclic", job).OK(t), "checks passed on 12 ranks, 3 of them on the first node")
+	expectText(t, c.Do(t, srun("GOMAXPROCS=1", "-N2", "--ntasks-per-node=2", job)).OK(t), "checks passed on 4 ranks, 2 of them on the first node")
 }
 
 func TestPassiveTargetOnOneThread(t *testing.T) {
 	t.Parallel()
 	passive, c := testcluster.GoProgram(t, "./testdata/passive"), testcluster.Borrow(t)
-	expectText(t, c.Do(t, srun("GOMAXPROCS=1", "-N2", "-n4", passive)).OK(t), "GOMAXPROCS 1 [100 101 102 3]")
+	expectText(t, c.Do(t, srun("GOMAXPROCS=1", "-N2", "--ntasks-per-node=2", passive)).OK(t), "GOMAXPROCS 1 [100 101 102 3]")
 }
 
 // Only n2's disk fills up, and half-way through a write.
@@ -100,7 +100,7 @@ func TestProfile(t *testing.T) {
 	t.Parallel()
 	heat, c := example(t, "heat"), testcluster.Borrow(t)
 	profiled := func(setting string) string {
-		result := c.Do(t, srun("GOMPI_PROFILE="+setting, "-N2", "-n4", heat, "-n=128", "-steps=10"))
+		result := c.Do(t, srun("GOMPI_PROFILE="+setting, "-N2", "--ntasks-per-node=2", heat, "-n=128", "-steps=10"))
 		result.OK(t)
 		return result.Stderr
 	}

@@ -78,26 +78,20 @@ func (b *Buffer) count() int { return b.data.Size() / int(max(b.data.Type.Size, 
 // SendBuffer is [Send] for a buffer with a layout. The receiver sees only the
 // type and number of the elements, and may use any layout, or a plain [Recv].
 func SendBuffer(ctx context.Context, c *Comm, b Buffer, to, tag int) error {
-	if b.err != nil {
-		return c.opError("SendBuffer", to, tag, b.err)
-	}
-	return c.send(ctx, "SendBuffer", engine.User, b.data, to, tag, 0)
+	return c.sendFrom(ctx, "SendBuffer", &b, to, tag, 0)
 }
 
 // RecvBuffer is [Recv] for a buffer with a layout.
 func RecvBuffer(ctx context.Context, c *Comm, b Buffer, from, tag int) (Status, error) {
-	if b.err != nil {
-		return Status{}, c.opError("RecvBuffer", from, tag, b.err)
-	}
-	return c.recv(ctx, "RecvBuffer", engine.User, b.data, from, tag)
+	return c.recvInto(ctx, "RecvBuffer", &b, from, tag)
 }
 
 // IsendBuffer is [Isend] for a buffer with a layout.
 func IsendBuffer(c *Comm, b Buffer, to, tag int) Request {
-	return c.isend("IsendBuffer", engine.User, b, to, tag, 0)
+	return c.isendFrom("IsendBuffer", &b, to, tag)
 }
 
 // IrecvBuffer is [Irecv] for a buffer with a layout.
 func IrecvBuffer(c *Comm, b Buffer, from, tag int) Request {
-	return c.irecv("IrecvBuffer", engine.User, b, from, tag)
+	return c.irecvInto("IrecvBuffer", &b, from, tag)
 }
