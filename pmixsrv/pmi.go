@@ -21,11 +21,14 @@ type pmiSession struct {
 	*proc
 	in       *bufio.Reader
 	conn     net.Conn
-	version  int        // 1 or 2 between init and finalize, and 0 otherwise
-	intruder bool       // the last request was an init that was refused
-	putBytes int        // since init
-	apps     []pmix.App // of a PMI-1 spawn whose later programs are still to come
+	version  int  // 1 or 2 between init and finalize, and 0 otherwise
+	intruder bool // the last request was an init that was refused
+	putBytes int  // since init
 	rings    int
+
+	// A PMI-1 spawn whose later programs are still to come.
+	apps   []pmix.App
+	preput map[string]string
 }
 
 // errNoReply is the outcome of a request that its client expects no answer to.

@@ -73,6 +73,9 @@ func (c *pmiSession) handleV1(request pmi.Message) (pmi.Message, error) {
 // spawnV1 gets one request for each program, and answers the last.
 func (c *pmiSession) spawnV1(request pmi.Message) error {
 	count, _ := request.Int("nprocs")
+	if len(c.apps) == 0 { // some clients repeat these for each program
+		c.preput = pairsOf(request, "preput_key_", "preput_val_")
+	}
 	if len(c.apps) <= maxPMIPrograms {
 		c.apps = append(c.apps, pmiApp(request.Get("execname"), numbered(request, "arg", 1), count, pairsOf(request, "info_key_", "info_val_")))
 	}
@@ -86,6 +89,6 @@ func (c *pmiSession) spawnV1(request pmi.Message) error {
 		c.logf(trouble, "asked to spawn more than the limit of %d programs", maxPMIPrograms)
 		return pmix.StatusOutOfResource
 	}
-	_, err := c.spawn(apps, pairsOf(request, "preput_key_", "preput_val_"))
+	_, err := c.spawn(apps, c.preput)
 	return err
 }

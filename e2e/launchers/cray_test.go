@@ -52,7 +52,7 @@ func assertNoInvitation(t *testing.T, c *testcluster.Cluster) {
 
 func TestCrayFaultsAreNamed(t *testing.T) {
 	t.Parallel()
-	const pals = "srun --mpi=cray_shasta -N2 -n3 --distribution=cyclic"
+	const pals = "srun --mpi=cray_shasta -w n[1-2] -n3 --distribution=cyclic"
 	alps := " " + aprun(t) + " -n 3 -N 2"
 	for name, fault := range map[string]struct{ words, action, message string }{
 		"no rendezvous":  {"env GOMPI_RENDEZVOUS= " + pals, "wait", "one of 3 ranks, but PALS gives them no way to meet; set GOMPI_RENDEZVOUS"},

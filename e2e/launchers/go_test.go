@@ -24,7 +24,7 @@ type launcher struct {
 
 func launchers(t *testing.T) []launcher {
 	t.Helper()
-	const cyclic = " -N2 -n3 --distribution=cyclic"
+	const cyclic = " -w n[1-2] -n3 --distribution=cyclic"
 	all := []launcher{
 		{"gompi", "srun --mpi=gompi" + cyclic, nil, "0 2|1", 42, `slurm +mine +srun --mpi=gompi, through PMIx`},
 		{"pmix", "srun --mpi=pmix" + cyclic, nil, "0 2|1", anyFailure, `slurm +mine +srun --mpi=pmix, through PMIx`},
@@ -100,7 +100,7 @@ func TestLaunchersInsideSlurm(t *testing.T) {
 		{"", "0"},
 		{allocation, "0"},
 		{"srun --mpi=none -n1", "0"},
-		{"srun -N2 -n3 --distribution=cyclic", "0 2|1"},
+		{"srun -w n[1-2] -n3 --distribution=cyclic", "0 2|1"},
 		{allocation + ompi.Launcher + " -n 4", "0 1|2 3"},
 		{allocation + mpich.Launcher + " -n 4", "0 1|2 3"},
 		{"srun -n1 -c2 gompi run -n 2", "0 1"},

@@ -19,7 +19,7 @@ func TestMPICHUnderGompi(t *testing.T) {
 			program := testcluster.CProgram(t, peer, "testdata/mpich.c")
 			c := testcluster.Borrow(t)
 			srun := func(layout string, action ...string) testcluster.Result {
-				return c.Do(t, testcluster.Cmd{Args: append(command("srun --mpi=gompi "+layout, program), action...), Env: peer.Env})
+				return c.Do(t, testcluster.Cmd{Args: append(command("srun --mpi=gompi --exclusive "+layout, program), action...), Env: peer.Env})
 			}
 			for layout, nodes := range map[string]string{
 				"-N2 -n5 --distribution=cyclic":  "0 2 4|1 3",
@@ -28,7 +28,7 @@ func TestMPICHUnderGompi(t *testing.T) {
 			} {
 				assertNodes(t, srun(layout).OK(t), nodes)
 			}
-			const spread = "-N2 -n3 --distribution=cyclic"
+			const spread = "-w n[1-2] -n3 --distribution=cyclic"
 			assertNodes(t, srun(spread, "names").OK(t), "0 2|1")
 			assertFault(t, srun(spread, "abort"), 42, "rank 1 on n2", "42")
 			assertFault(t, srun(spread, "vanish"), anyFailure, "rank 1 on n2", "without finalizing")
@@ -41,7 +41,7 @@ func TestMPICHSpawns(t *testing.T) {
 	peer := peermpi.MPICH5()
 	program := testcluster.CProgram(t, peer, "testdata/mpich.c")
 	c := testcluster.Borrow(t)
-	r := c.Do(t, testcluster.Cmd{Args: command("srun --mpi=gompi -N2 -n2 -c4", program, "spawn"), Env: peer.Env})
+	r := c.Do(t, testcluster.Cmd{Args: command("srun --mpi=gompi --exclusive -N2 -n2", program, "spawn"), Env: peer.Env})
 	assertNodes(t, r.OK(t), "0|1")
 }
 
@@ -52,7 +52,7 @@ func TestSlurmsPMI2LibraryUnderGompi(t *testing.T) {
 	if out, err := exec.Command("cc", "-Wall", "-Wextra", "-Werror", "-o", program, "testdata/pmi2.c", "-lpmi2").CombinedOutput(); err != nil {
 		t.Fatalf("building with libpmi2 (Debian's libpmi2-0-dev): %v\n%s", err, out)
 	}
-	const srun = "srun --mpi=gompi -N2 -n5 -c2 --distribution=cyclic"
+	const srun = "srun --mpi=gompi --exclusive -w n[1-2] -n5 --distribution=cyclic"
 	assertNodes(t, run(t, c, srun, program).OK(t), "0 2 4|1 3")
 	assertNodes(t, run(t, c, srun, program, "spawn").OK(t), "0 2 4|1 3")
 	assertFault(t, run(t, c, srun, program, "abort"), 1, "rank 1 on n2", "on purpose")
