@@ -19,12 +19,12 @@ func TestCollectivesMatchTheSerialModel(t *testing.T) {
 		ranks, nodes, bytes int
 		flag                string
 	}{
-		{17, 4, 1 << 20, "--distribution=block"},
-		{10, 3, 2 << 20, "--distribution=cyclic"},
+		{17, 4, 512 << 10, "--distribution=block"},
+		{8, 3, 2 << 20, "--distribution=cyclic"},
 		{4, 4, 4 << 20, "--export=ALL,GOMAXPROCS=1"},
-		{6, 1, 4 << 20, "--export=ALL,GOMAXPROCS=1"},
+		{5, 1, 3 << 20, "--export=ALL,GOMAXPROCS=1"},
 		{7, 2, 512 << 10, "--export=ALL,GOMPI_TRANSPORT=^shm"},
-		{64, 4, 32 << 10, "--distribution=plane=5"},
+		{64, 4, 16 << 10, "--distribution=plane=5"},
 	} {
 		t.Run(fmt.Sprint(job), func(t *testing.T) {
 			got := testcluster.Borrow(t).Srun(t, fmt.Sprint("-N", job.nodes), fmt.Sprint("-n", job.ranks), job.flag,

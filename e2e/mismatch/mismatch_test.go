@@ -47,7 +47,7 @@ func TestDisagreementEndsTheJob(t *testing.T) {
 			r := c.Srun(t, test.nodes, "-n4", program, test.mode)
 			ended := time.Now()
 			lines := regexp.MustCompile(`(?m)^.*gompi: .*$`).FindAllString(r.Stderr, -1)
-			want := regexp.MustCompile(`gompi: rank \d on n\d: .*ranks disagree on ` + test.want)
+			want := regexp.MustCompile(`gompi: ranks? \S+ on n\S+: .*ranks disagree on ` + test.want)
 			if r.Code != 1 || len(lines) != 1 || !want.MatchString(lines[0]) {
 				t.Fatalf("want exit code 1 and one line matching %s; got %d and\n%s", want, r.Code, r.Stderr)
 			}

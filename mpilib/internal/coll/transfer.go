@@ -103,7 +103,7 @@ func (l *Lane) Fail(err error) {
 // fail is Fail with the engine's lock held. It ignores nil.
 func (l *Lane) fail(err error) {
 	if err != nil && l.err == nil {
-		l.err = l.giveUp(l.name, err)
+		l.err = l.giveUp(l.name, l.explain(err))
 	}
 }
 

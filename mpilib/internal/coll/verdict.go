@@ -62,6 +62,26 @@ func (a *Auditor) raise(l *Lane, err error) {
 	})
 }
 
+// explain returns err, unless it says only that a rank has finished. The audit
+// can then tell which call that rank left out, and is given time to. The
+// engine's lock is held.
+func (l *Lane) explain(err error) error {
+	if peer, ok := errors.AsType[*engine.PeerError](err); !ok || peer.Fate != engine.Finished {
+		return err
+	}
+	l.auditor.flush()
+	ctx, cancel := context.WithTimeout(l.ctx, hearingTime)
+	defer cancel()
+	if verdict := l.comm.Await(ctx, l.name, engine.AnySource, never{}); errors.Is(verdict, engine.ErrMismatch) {
+		return verdict
+	}
+	return err
+}
+
+type never struct{}
+
+func (never) Ready(bool) bool { return false }
+
 // hear notes that the program is about to get err. From then on a disagreement
 // is the program's to handle, and word of that goes round the ring.
 func (l *Lane) hear(err error) {

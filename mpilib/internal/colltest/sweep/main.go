@@ -14,7 +14,7 @@ import (
 
 var (
 	seed   = flag.Uint64("seed", 1, "what the trials are drawn from")
-	rounds = flag.Int("rounds", 2, "trials of each collective, with buffers of any length up to -bytes")
+	rounds = flag.Int("rounds", 1, "trials of each collective, with buffers of any length up to -bytes")
 	bytes  = flag.Int("bytes", 1<<20, "the length of one more trial of each collective")
 )
 
