@@ -57,7 +57,7 @@ func startHost(name, clusterDir string) (*host, error) {
 		h.stop()
 		return nil, fmt.Errorf("creating host %s: %s", name, &stderr)
 	}
-	for _, kind := range []string{"net", "uts", "ipc", "pid", "mnt"} {
+	for _, kind := range []string{"net", "uts", "ipc", "pid", "cgroup", "mnt"} {
 		ns, err := os.Open(fmt.Sprintf("/proc/%d/ns/%s", h.init.Process.Pid, kind))
 		if err != nil {
 			h.stop()

@@ -14,6 +14,7 @@ for link in "$dir/cgroups/$name"/*; do
 	[ -d "$link" ] || continue
 	mkdir "/run/cgroup/${link##*/}"
 	mount --bind "$link" "/run/cgroup/${link##*/}"
+	echo $$ >"$link/cgroup.procs"
 done
 mount -t sysfs sysfs /sys # shows this host's interfaces, and hides the machine's cgroups
 mount --move /run/cgroup /sys/fs/cgroup
@@ -32,5 +33,5 @@ cp "$dir/hosts" /etc/hosts
 printf '%s: files\n' hosts passwd group shadow >/etc/nsswitch.conf
 for database in passwd group; do cat "$dir/$database" >>"/etc/$database"; done
 
-echo ready
-read -r _ || true # bash reaps orphans meanwhile
+# The new cgroup namespace makes /proc/self/cgroup agree with the mounts. bash reaps orphans as it reads.
+exec unshare --cgroup bash -c 'echo ready; read -r _; exit 0'

@@ -1,0 +1,116 @@
+// Gorank is an MPI program whose last rank misbehaves on request while the others
+// wait in Allreduce. Each rank prints "ready", and rank 0 "finished" at the end.
+//
+//	report       in place of "ready", say who this rank is and who shares its node
+//	loop ROUNDS  check that many sums, a millisecond apart
+//	wait FILE    the last rank waits for the file to exist
+//	exit CODE    the last rank exits without finalizing
+//	abort CODE   the last rank aborts
+//	killed       the last rank gets SIGKILL
+//	hog          the last rank fills 2 GiB
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"strconv"
+	"syscall"
+	"time"
+
+	"github.com/gompi-hpc/gompi/mpilib/mpi"
+)
+
+func main() {
+	flag.Parse()
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGUSR1)
+	go func() {
+		for range signals {
+			fmt.Println("signalled")
+		}
+	}()
+	mpi.Main(run)
+}
+
+func run(ctx context.Context, c *mpi.Comm) error {
+	mode := flag.Arg(0)
+	number, _ := strconv.Atoi(flag.Arg(1))
+	if err := checkSum(ctx, c, 0); err != nil {
+		return err
+	}
+	if mode != "report" {
+		fmt.Println("ready", c.Rank())
+	} else if err := report(ctx, c); err != nil {
+		return err
+	}
+	for round := 1; mode == "loop" && round <= number; round++ {
+		if err := checkSum(ctx, c, round); err != nil {
+			return err
+		}
+		time.Sleep(time.Millisecond)
+	}
+	if c.Rank() == c.Size()-1 {
+		misbehave(c, mode, number)
+	}
+	if err := checkSum(ctx, c, 1); err != nil {
+		return err
+	}
+	if c.Rank() == 0 {
+		fmt.Println("finished with", c.Size())
+	}
+	return nil
+}
+
+func checkSum(ctx context.Context, c *mpi.Comm, round int) error {
+	n := c.Size()
+	sum, err := mpi.AllreduceValue(ctx, c, c.Rank()+round, mpi.Sum)
+	if err == nil && sum != n*(n-1)/2+n*round {
+		fmt.Println("WRONG sum", sum)
+		os.Exit(3)
+	}
+	return err
+}
+
+func report(ctx context.Context, c *mpi.Comm) error {
+	node, err := c.SplitNode(ctx)
+	if err != nil {
+		return err
+	}
+	rank, size := c.Rank(), c.Size()
+	members, left := make([]int, node.Size()), []int{-1}
+	if err := mpi.Allgather(ctx, node, members, []int{rank}); err != nil {
+		return err
+	}
+	if _, err := mpi.SendRecv(ctx, c, []int{rank}, (rank+1)%size, 0, left, (rank+size-1)%size, 0); err != nil {
+		return err
+	}
+	fmt.Printf("rank %d of %d is task %s on %s after %d with %v\n",
+		rank, size, os.Getenv("SLURM_PROCID"), os.Getenv("SLURMD_NODENAME"), left[0], members)
+	return nil
+}
+
+var hoard [][]byte
+
+func misbehave(c *mpi.Comm, mode string, number int) {
+	switch mode {
+	case "wait":
+		for syscall.Access(flag.Arg(1), 0) != nil {
+			time.Sleep(10 * time.Millisecond)
+		}
+	case "exit":
+		os.Exit(number)
+	case "abort":
+		c.Abort(number, errors.New("told to"))
+	case "killed":
+		_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
+	case "hog":
+		for range 2048 {
+			hoard = append(hoard, bytes.Repeat([]byte{1}, 1<<20))
+		}
+	}
+}
