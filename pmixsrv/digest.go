@@ -48,7 +48,7 @@ func (d *digest) addFault(m *wire.Fault) {
 		i, d.faults = len(d.faults), append(d.faults, &fault{Fault: m, firstSeen: seen})
 	}
 	f := d.faults[i]
-	f.ranks = union(f.ranks, parseRanks(m.Ranks))
+	f.ranks = append(f.ranks, parseRanks(m.Ranks)...)
 	if len(f.waiters) == 0 {
 		f.WaitersJob = m.WaitersJob
 	}
@@ -60,11 +60,7 @@ func (d *digest) addFault(m *wire.Fault) {
 	}
 }
 
-func union(a, b []int) []int {
-	a = append(a, b...)
-	slices.Sort(a)
-	return slices.Compact(a)
-}
+func distinct(numbers []int) []int { return slices.Compact(slices.Sorted(slices.Values(numbers))) }
 
 func (d *digest) messages() (all []*wire.Message) {
 	for _, f := range d.faults {

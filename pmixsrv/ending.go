@@ -23,8 +23,15 @@ const (
 
 type ending struct {
 	*wire.Ending
-	ranks []int
+	ranks []int // a server reads them only if they matter, as there may be a million
 	age   time.Duration
+}
+
+func (e *ending) list() []int {
+	if e.ranks == nil {
+		e.ranks = parseRanks(e.Ranks)
+	}
+	return e.ranks
 }
 
 // dooms reports whether a fence that includes one of the ranks can never complete.
@@ -81,7 +88,7 @@ func (s *Server) learnEnding(m *wire.Ending) {
 	if s.jobs[m.Job] == nil {
 		return
 	}
-	e := &ending{Ending: m, ranks: parseRanks(m.Ranks)}
+	e := &ending{Ending: m}
 	s.endings = append(s.endings, e)
 	for _, p := range s.procs {
 		p.announceEnding(e)
@@ -101,7 +108,7 @@ func (p *proc) announceEnding(e *ending) {
 	case e.How == wire.Ending_FINALIZED:
 		p.client.push(pmix.RanksEvent(pmix.EventRanksFinished, name, e.Ranks, ""))
 	case e.How != wire.Ending_EXITED && p.survives:
-		p.client.push(pmix.RanksEvent(pmix.EventRanksFailed, name, e.Ranks, s.describeEnding(e, e.ranks)))
+		p.client.push(pmix.RanksEvent(pmix.EventRanksFailed, name, e.Ranks, s.describeEnding(e, e.list())))
 	}
 }
 
@@ -140,7 +147,7 @@ func (s *Server) ageEndings() (undecided bool) {
 			}
 			undecided = true
 			if p.running >= neverStartedGrace && p.needs(e) {
-				s.heldUp(p, e, e.ranks)
+				s.heldUp(p, e, e.list())
 			}
 		}
 	}

@@ -179,7 +179,7 @@ func (s *Server) checkFence(f *fence) (doomed bool) {
 		if !e.dooms(f.id) {
 			continue
 		}
-		culprits := slices.DeleteFunc(slices.Clone(e.ranks), func(r int) bool { return !f.members.has(e.Job, r) })
+		culprits := slices.DeleteFunc(slices.Clone(e.list()), func(r int) bool { return !f.members.has(e.Job, r) })
 		if len(culprits) == 0 {
 			continue
 		}

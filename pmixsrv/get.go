@@ -145,13 +145,13 @@ func (s *Server) answerGet(g *get, data []*rankData, err error) {
 // checkGet settles a request whose owner has ended without committing.
 func (s *Server) checkGet(g *get) {
 	for _, e := range s.endings {
-		if _, found := slices.BinarySearch(e.ranks, g.rank); !found || e.Job != g.job.id || !s.gets[g] {
+		mayMatter := e.How == wire.Ending_NEVER_STARTED || g.ownerGone && e.How != wire.Ending_FINALIZED
+		if !mayMatter || e.Job != g.job.id || !s.gets[g] {
 			continue
 		}
 		culprit := []int{g.rank}
-		switch {
-		case e.How == wire.Ending_FINALIZED:
-		case e.How != wire.Ending_NEVER_STARTED && !g.ownerGone:
+		switch _, found := slices.BinarySearch(e.list(), g.rank); {
+		case !found:
 		case e.How == wire.Ending_EXITED:
 			s.answerGet(g, nil, refuse(pmix.StatusNotFound, "%s", s.describeEnding(e, culprit)))
 		case s.heldUp(g.asker, e, culprit):

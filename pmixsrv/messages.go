@@ -41,7 +41,7 @@ func subject(job uint32, jobName string, places rankset.Map, nodeName func(int) 
 		nodes = append(nodes, places.NodeOf(rank))
 	}
 	var names []string
-	for _, node := range union(nil, nodes) {
+	for _, node := range distinct(nodes) {
 		names = append(names, nodeName(node))
 	}
 	return ranksText(job, jobName, ranks) + " on " + nodesText(names)
@@ -73,6 +73,7 @@ func (h *Head) describeNodes(nodes []*node) string {
 
 func (h *Head) faultText(f *fault) string {
 	text := f.Text
+	f.ranks = distinct(f.ranks)
 	switch {
 	case f.Kind == wire.Fault_NODE_LOST && text == "":
 		return h.lostNodesText()
@@ -85,7 +86,7 @@ func (h *Head) faultText(f *fault) string {
 		text = " " + text
 	}
 	text = h.describe(f.Job, f.ranks) + text
-	if waiters := union(nil, f.waiters); len(waiters) > 0 {
+	if waiters := distinct(f.waiters); len(waiters) > 0 {
 		text += fmt.Sprintf(" while %s %s for %s", ranksText(f.WaitersJob, h.jobs[f.WaitersJob].def.Name, waiters),
 			choose(len(waiters), "waits", "wait"), choose(len(f.ranks), "it", "them"))
 	}

@@ -32,7 +32,7 @@ func (h *Head) spawn(m *wire.Spawn, reply func(*wire.Reply)) {
 	h.addJob(def, rankset.NewMap(nodeOf))
 	h.log.printf(debug, "%s spawns %s with %d ranks", h.describeProc(m.Parent), def.Name, len(nodeOf))
 	var hosts []*node
-	for _, index := range union(nil, nodeOf) {
+	for _, index := range distinct(nodeOf) {
 		hosts = append(hosts, h.nodes[index])
 	}
 	launch := func(l *wire.Launch) *wire.Message { return &wire.Message{Body: &wire.Message_Launch{Launch: l}} }

@@ -1,0 +1,119 @@
+//go:build e2e
+
+// Package clients runs real MPI libraries and libpmix releases against the server.
+package clients
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/gompi-hpc/gompi/internal/peermpi"
+	"github.com/gompi-hpc/gompi/internal/testcluster"
+)
+
+func srun(t *testing.T, c *testcluster.Cluster, env []string, args ...string) testcluster.Result {
+	t.Helper()
+	// Probing for fabrics takes seconds, and spinning ranks starve each other.
+	env = slices.Concat(env, []string{"GOMPI_SKIP_FABRIC_PROBE=on", "OMPI_MCA_mpi_yield_when_idle=1"})
+	return c.Do(t, testcluster.Cmd{Args: append([]string{"srun", "--mpi=gompi"}, args...), Env: env, Timeout: time.Minute})
+}
+
+// wantLines checks that a step succeeded in silence, but for these lines in any order.
+func wantLines(t *testing.T, r testcluster.Result, want []string) {
+	t.Helper()
+	got := strings.Split(strings.TrimSpace(r.OK(t)), "\n")
+	if diff := cmp.Diff(slices.Sorted(slices.Values(want)), slices.Sorted(slices.Values(got))); diff != "" || r.Stderr != "" {
+		t.Errorf("output (-want +got):\n%s\nstderr:\n%s", diff, r.Stderr)
+	}
+}
+
+func lines(n int, line func(i int) string) (all []string) {
+	for i := range n {
+		all = append(all, line(i))
+	}
+	return all
+}
+
+// world is the layout in which the world programs run: ranks 0 and 2 share a node, and 1 is alone.
+var (
+	worldLayout = []string{"-N2", "-n3", "--distribution=cyclic"}
+	worldOutput = []string{
+		"rank 0 of 3: 2 on the node of 0, sum 3, left 2",
+		"rank 1 of 3: 1 on the node of 1, sum 3, left 0",
+		"rank 2 of 3: 2 on the node of 0, sum 3, left 1",
+	}
+)
+
+func forPeers(t *testing.T, peers []peermpi.Peer, test func(*testing.T, peermpi.Peer)) {
+	t.Parallel()
+	for _, peer := range peers {
+		t.Run(peer.Name, func(t *testing.T) {
+			t.Parallel()
+			test(t, peer)
+		})
+	}
+}
+
+func scratch(t *testing.T, name string) string {
+	t.Helper()
+	dir, err := testcluster.MkdirTemp("clients")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	return filepath.Join(dir, name)
+}
+
+func TestC(t *testing.T) {
+	forPeers(t, peermpi.All(), func(t *testing.T, peer peermpi.Peer) {
+		program := testcluster.CProgram(t, peer, "testdata/world.c")
+		wantLines(t, srun(t, testcluster.Borrow(t), peer.Env, append(worldLayout, program)...), worldOutput)
+	})
+}
+
+// Without TCP, only shared memory is left to join two ranks.
+func TestOpenMPIUsesSharedMemory(t *testing.T) {
+	forPeers(t, []peermpi.Peer{peermpi.OpenMPI4(), peermpi.OpenMPI5()}, func(t *testing.T, peer peermpi.Peer) {
+		program := testcluster.CProgram(t, peer, "testdata/world.c")
+		r := srun(t, testcluster.Borrow(t), []string{"OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,vader"}, "-N1", "-n2", program)
+		wantLines(t, r, lines(2, func(i int) string { return fmt.Sprintf("rank %d of 2: 2 on the node of 0, sum 1, left %d", i, 1-i) }))
+	})
+}
+
+func TestFortran(t *testing.T) {
+	t.Parallel()
+	testcluster.Need(t, "mpif90.openmpi", "gfortran")
+	program := scratch(t, "world")
+	if out, err := exec.Command("mpif90.openmpi", "-o", program, "testdata/world.f90").CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	wantLines(t, srun(t, testcluster.Borrow(t), nil, append(worldLayout, program)...), worldOutput)
+}
+
+func TestPython(t *testing.T) {
+	t.Parallel()
+	const python = "/usr/bin/python3"
+	if err := exec.Command(python, "-c", "import mpi4py").Run(); err != nil {
+		testcluster.Missing(t, "Debian's python3-mpi4py is not installed")
+	}
+	script, err := os.ReadFile("testdata/world.py")
+	if err != nil {
+		t.Fatal(err)
+	}
+	wantLines(t, srun(t, testcluster.Borrow(t), nil, append(worldLayout, python, "-c", string(script))...), worldOutput)
+}
+
+func TestProgramsInTurn(t *testing.T) {
+	t.Parallel()
+	program := testcluster.CProgram(t, peermpi.OpenMPI4(), "testdata/world.c")
+	r := srun(t, testcluster.Borrow(t), nil, append(worldLayout, "sh", "-c", `"$0" && "$0"`, program)...)
+	wantLines(t, r, slices.Repeat(worldOutput, 2))
+}

@@ -1,0 +1,64 @@
+//go:build e2e
+
+package clients
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/gompi-hpc/gompi/internal/peermpi"
+	"github.com/gompi-hpc/gompi/internal/testcluster"
+)
+
+func dynamic(t *testing.T, peer peermpi.Peer, layout string, args ...string) testcluster.Result {
+	t.Helper()
+	program := testcluster.CProgram(t, peer, "testdata/dynamic.c")
+	return srun(t, testcluster.Borrow(t), peer.Env, append(append(strings.Fields(layout), program), args...)...)
+}
+
+// MPICH over UCX has no dynamic processes, under any launcher.
+func dynamicPeers() []peermpi.Peer {
+	return []peermpi.Peer{peermpi.OpenMPI4(), peermpi.OpenMPI5(), peermpi.MPICH5()}
+}
+
+func TestPublishAndConnect(t *testing.T) {
+	forPeers(t, dynamicPeers(), func(t *testing.T, peer peermpi.Peer) {
+		wantLines(t, dynamic(t, peer, "-N2 -n3", "connect"), []string{
+			"server 0 of 3: 2 remote, 0 of 3 merged",
+			"client 1 of 3: 1 remote, 1 of 3 merged",
+			"client 2 of 3: 1 remote, 2 of 3 merged",
+		})
+	})
+}
+
+func TestSpawn(t *testing.T) {
+	forPeers(t, dynamicPeers(), func(t *testing.T, peer peermpi.Peer) {
+		want := lines(3, func(i int) string { return fmt.Sprintf("child %d of 3: 2 remote, %d of 5 merged", i, 2+i) })
+		want = append(want, lines(2, func(i int) string { return fmt.Sprintf("parent %d of 2: 3 remote, %d of 5 merged", i, i) })...)
+		wantLines(t, dynamic(t, peer, "-N2 -n2 -c3", "spawn"), want)
+	})
+}
+
+func TestSpawnThatCannotWork(t *testing.T) {
+	t.Parallel()
+	for _, test := range []struct{ name, layout, program, want string }{
+		{"no slots", "-N2 -n2 -c2", "/bin/true", "cannot spawn: 3 more ranks do not fit in the step's 2 free slots"},
+		{"no program", "-N2 -n2 -c3", "/absent", "cannot spawn: cannot start /absent on n1: no such file or directory"},
+		{"no MPI", "-N2 -n2 -c3", "/bin/true", "exited before calling init while rank 0 waits for them"},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			t.Parallel()
+			if r := dynamic(t, peermpi.OpenMPI4(), test.layout, "spawn", test.program); r.Code == 0 || !strings.Contains(r.Stderr, test.want) {
+				t.Errorf("want a failure that says %q, got %v", test.want, r)
+			}
+		})
+	}
+}
+
+func TestSessions(t *testing.T) {
+	forPeers(t, []peermpi.Peer{peermpi.OpenMPI5(), peermpi.MPICH4(), peermpi.MPICH5()}, func(t *testing.T, peer peermpi.Peer) {
+		wantLines(t, dynamic(t, peer, "-N2 -n3", "sessions"),
+			lines(3, func(i int) string { return fmt.Sprintf("session %d of 3: sum 3, built-in sets 1", i) }))
+	})
+}

@@ -1,0 +1,58 @@
+//go:build e2e
+
+package clients
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/gompi-hpc/gompi/internal/peermpi"
+	"github.com/gompi-hpc/gompi/internal/testcluster"
+)
+
+// buildServices links the plain client with Debian's libpmix, or with a conda environment's.
+func buildServices(t *testing.T, environment string) string {
+	t.Helper()
+	var prefix string
+	if environment != "" {
+		prefix = peermpi.CondaPrefix(environment)
+		if _, err := os.Stat(prefix); err != nil {
+			t.Skipf("ci/conda-peers has not installed %s, which takes micromamba", environment)
+		}
+	}
+	program := scratch(t, "services")
+	if err := peermpi.BuildPMIx(t.Context(), prefix, program, "testdata/services.c"); err != nil {
+		t.Fatal(err)
+	}
+	return program
+}
+
+var servicesOutput = lines(4, func(i int) string { return fmt.Sprintf("rank %d of 4 passed", i) })
+
+func TestLibpmix(t *testing.T) {
+	t.Parallel()
+	const described, onlyV3 = "PMIX_BFROP_BUFFER_TYPE=PMIX_BFROP_BUFFER_FULLY_DESC", "-u PMIX_SERVER_URI41 -u PMIX_SERVER_URI4"
+	for name, environment := range map[string]string{"4": "", "5": "openmpi5", "6": "pmix6"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			program, c := buildServices(t, environment), testcluster.Borrow(t)
+			for _, format := range []string{"", described, onlyV3, onlyV3 + " " + described} {
+				t.Log("env", format)
+				args := append(strings.Fields("-N2 --ntasks-per-node=2 env "+format), program)
+				wantLines(t, srun(t, c, nil, args...), servicesOutput)
+			}
+			if log := c.Log(t, "n2"); !strings.Contains(log, "rank 3: libpmix "+name+".") || !strings.Contains(log, "which is not supported") {
+				t.Errorf("slurmd.log does not name the unsupported request and its library:\n%s", log)
+			}
+		})
+	}
+}
+
+func TestLibpmixReleasesShareAJob(t *testing.T) {
+	t.Parallel()
+	programs := []string{buildServices(t, ""), buildServices(t, "openmpi5"), buildServices(t, "pmix6")}
+	args := append([]string{"-N2", "--ntasks-per-node=2", "sh", "-c", `shift $((PMIX_RANK % 3)); exec "$1"`, "sh"}, programs...)
+	wantLines(t, srun(t, testcluster.Borrow(t), nil, args...), servicesOutput)
+}

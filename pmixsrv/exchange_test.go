@@ -1,0 +1,243 @@
+package pmixsrv
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/gompi-hpc/gompi/internal/pmix"
+	"github.com/gompi-hpc/gompi/pmixsrv/internal/wire"
+)
+
+func TestGetWaitsForCommitAndBringsNeighbours(t *testing.T) {
+	st := startStep(t, 2, 3)
+	ranks := st.initAll()
+	ranks[3].put("port", "3")
+	ranks[4].put("port", "4")
+	if found := must(ranks[0].Get(st.ctx, st.procs(4)[0], "port", nil)); len(found) != 2 || found[1].Proc.Rank != 3 {
+		t.Errorf("got %v, want rank 4 and its neighbour 3", found)
+	}
+	for _, owner := range []int{1, 5} {
+		go func() {
+			ranks[0].waitsIn("get")
+			ranks[owner].put("port", "late")
+		}()
+		ranks[0].wantValue(owner, "port", "late")
+	}
+	ranks[4].put("second", "new")
+	ranks[0].wantValue(4, "second", "new")
+	ranks[0].wantValue(4, "port", "4")
+	ranks[0].wantValue(5, pmix.KeyHostname, "n2")
+	for _, rank := range []int{1, 4, 6} {
+		if _, err := ranks[0].get(rank, "absent"); !errors.Is(err, pmix.StatusNotFound) {
+			t.Errorf("an absent key of rank %d gave %v", rank, err)
+		}
+	}
+	each(ranks, (*testRank).finish)
+	st.wantSuccess()
+}
+
+func TestDataOutlivesItsNode(t *testing.T) {
+	st := startStep(t, 2, 1)
+	ranks := st.initAll()
+	ranks[1].put("port", "1")
+	ranks[1].finish()
+	receive(st, "end of the node's ranks", st.servers[1].Done())
+	st.servers[1].Close()
+	ranks[0].wantValue(1, "port", "1")
+	if ev := receive(st, "event", ranks[0].events); ev.Code != pmix.EventRanksFinished || ev.Infos.Text(pmix.KeyRanks) != "1" {
+		t.Errorf("got event %v, want that rank 1 has finished", ev)
+	}
+	ranks[0].finish()
+	st.wantSuccess()
+}
+
+func TestNextProgramOfARankSeesNoStaleData(t *testing.T) {
+	st := startStep(t, 2, 1)
+	first := st.initAll()
+	each(first, func(r *testRank) {
+		r.put("port", "old")
+		r.wantValue(1-r.rank, "port", "old")
+		st.check(r.Finalize(st.ctx))
+	})
+	early := st.init(0)
+	go func() {
+		early.waitsIn("get")
+		st.init(1).put("port", "new")
+	}()
+	early.wantValue(1, "port", "new")
+}
+
+// Seeded subsets fence concurrently, over more nodes than one level of the tree holds.
+func TestFencesHoldEveryMemberAndPublishItsData(t *testing.T) {
+	const nodes, rounds = treeRadix + 3, 12
+	st := startStep(t, nodes, 2)
+	ranks, random := st.initAll(), rand.New(rand.NewPCG(1, 2))
+	var subsets [rounds][]int
+	var entered [rounds]atomic.Int32
+	for round := range subsets {
+		subsets[round] = random.Perm(len(ranks))
+		if round%3 != 0 {
+			subsets[round] = subsets[round][:1+random.IntN(len(ranks))]
+		}
+	}
+	each(ranks, func(r *testRank) {
+		for round, subset := range subsets {
+			i := slices.Index(subset, r.rank)
+			if i < 0 {
+				continue
+			}
+			r.put("round", fmt.Sprintf("%02d", round))
+			entered[round].Add(1)
+			listed := slices.Concat(subset[i:], subset[:i]) // each member in its own order
+			st.check(r.Fence(st.ctx, st.procs(listed...), pmix.Infos{{Key: pmix.KeyCollect, Value: pmix.Bool(round%2 == 0)}}))
+			if n := int(entered[round].Load()); n != len(subset) {
+				t.Errorf("round %d let rank %d go with %d of %d entered", round, r.rank, n, len(subset))
+			}
+			if got, err := r.get(subset[0], "round"); err != nil || got < fmt.Sprintf("%02d", round) {
+				t.Errorf("after round %d, rank %d reads %q, %v", round, r.rank, got, err)
+			}
+		}
+	})
+	each(ranks, (*testRank).finish)
+	st.wantSuccess()
+	if depth := st.servers[nodes-1].fenceDepth; depth != 2 {
+		t.Errorf("the tree is %d deep, want 2", depth)
+	}
+}
+
+func TestFenceAmongTheRanksThatRemain(t *testing.T) {
+	st := startStep(t, 3, 1)
+	ranks := st.initAll()
+	ranks[0].finish()
+	st.servers[0].Close()
+	each(ranks[1:], func(r *testRank) { st.check(<-r.fence(1, 2)) })
+}
+
+func TestBadFences(t *testing.T) {
+	st := startStep(t, 1, 2)
+	r := st.init(0)
+	for want, err := range map[pmix.Status]error{
+		pmix.StatusBadParameter: <-r.fence(1),
+		pmix.StatusNotFound:     r.Fence(st.ctx, []pmix.Proc{{Namespace: "other"}}, nil),
+		pmix.StatusTimeout:      r.Fence(st.ctx, nil, pmix.Infos{{Key: pmix.KeyTimeout, Value: pmix.Int(1)}}),
+	} {
+		if !errors.Is(err, want) {
+			t.Errorf("got %v, want %v", err, want)
+		}
+	}
+}
+
+func TestNames(t *testing.T) {
+	st := startStep(t, 2, 1)
+	ranks := st.initAll()
+	once := pmix.Infos{{Key: "port", Value: pmix.String("7")}, {Key: pmix.KeyPersistence, Value: pmix.Uint8(pmix.PersistFirstRead)}}
+	go func() {
+		ranks[0].waitsIn("lookup")
+		st.check(ranks[1].Publish(st.ctx, once))
+	}()
+	if got := must(ranks[0].Lookup(st.ctx, "port", pmix.Infos{{Key: pmix.KeyWait, Value: pmix.Bool(true)}})); got != pmix.String("7") {
+		t.Errorf("looked up %v", got)
+	}
+	if _, err := ranks[0].Lookup(st.ctx, "port", nil); !errors.Is(err, pmix.StatusNotFound) {
+		t.Errorf("a name outlived its first read: %v", err)
+	}
+	st.check(ranks[1].Publish(st.ctx, once))
+	if err := ranks[0].Unpublish(st.ctx, "port"); !errors.Is(err, pmix.StatusNotFound) {
+		t.Errorf("unpublishing another's name gave %v", err)
+	}
+	st.check(ranks[1].Unpublish(st.ctx, "port"))
+}
+
+func TestMessagesBetweenRanksAndHead(t *testing.T) {
+	st := startStep(t, 2, 1)
+	st.head.locked(func() {
+		st.head.topics["ping"] = func(from *wire.Proc, payload []byte) {
+			st.head.broadcast("pong", fmt.Appendf(payload, " from %d", from.Rank))
+		}
+	})
+	ranks := st.initAll()
+	each(ranks, func(r *testRank) { st.check(r.Publish(st.ctx, nil)) }) // the head knows both nodes
+	st.check(ranks[1].Notify(st.ctx, pmix.EventMessage, pmix.RangeHost, pmix.Message{Topic: "ping", Payload: []byte("hi")}.Infos()))
+	for _, r := range ranks {
+		if m := receive(st, "message", r.events).Infos.Message(); m.Topic != "pong" || string(m.Payload) != "hi from 1" {
+			t.Errorf("rank %d got %v", r.rank, m)
+		}
+	}
+}
+
+func TestEnvironmentReplacesAnOuterLaunchers(t *testing.T) {
+	st := startBareHead(t, 1, 1, "SLURM_STEP_ID=0", "MPIR_CVAR_PMI_VERSION=2")
+	st.servers[0] = must(StartServer(st.serverConfig(0)))
+	env := must(st.servers[0].Register(0, nil, []string{"PMIX_SERVER_URI61=outer", "PMI_RANK=9", "PMIX_MCA_x=1", "MPIR_CVAR_PMI_VERSION=2"}))
+	for name, want := range map[string][]string{
+		"PMIX_SERVER_URI61": nil, "OMPI_MCA_schizo": nil,
+		"PMI_RANK": {"PMI_RANK=0"}, "PMIX_MCA_x": {"PMIX_MCA_x=1"}, "MPIR_CVAR_PMI_VERSION": {"MPIR_CVAR_PMI_VERSION=2"},
+	} {
+		if got := slices.DeleteFunc(slices.Clone(env), func(e string) bool { return nameOf(e) != name }); !slices.Equal(got, want) {
+			t.Errorf("%s: got %q, want %q", name, got, want)
+		}
+	}
+	for _, rank := range []int{0, 1, -1} {
+		if _, err := st.servers[0].Register(rank, nil, nil); err == nil {
+			t.Errorf("rank %d was registered", rank)
+		}
+	}
+}
+
+func TestCloseRemovesFiles(t *testing.T) {
+	st := startStep(t, 1, 1)
+	s, dir := st.servers[0], t.TempDir()
+	for _, name := range []string{"tree/a/b", "shared/other", "emptied/file"} {
+		st.check(os.MkdirAll(filepath.Join(dir, filepath.Dir(name)), 0o700))
+		st.check(os.WriteFile(filepath.Join(dir, name), nil, 0o600))
+	}
+	var scratch string
+	s.locked(func() {
+		scratch = s.scratchDir()
+		dirs := func(list string) pmix.Info { return pmix.Info{Key: pmix.KeyCleanupDir, Value: pmix.String(list)} }
+		st.check(s.registerCleanup(pmix.Infos{dirs(dir + "/tree"), {Key: keyCleanupRecursive, Value: pmix.Bool(true)}}))
+		st.check(s.registerCleanup(pmix.Infos{dirs(dir + "/shared," + dir + "/emptied"), {Key: pmix.KeyCleanupFile, Value: pmix.String(dir + "/emptied/file")}}))
+		if err := s.registerCleanup(pmix.Infos{dirs("relative")}); !errors.Is(err, pmix.StatusBadParameter) {
+			t.Errorf("a relative path gave %v", err)
+		}
+	})
+	s.Close()
+	if left := must(filepath.Glob(dir + "/*")); !slices.Equal(left, []string{dir + "/shared"}) {
+		t.Errorf("left %q, want only the directory that holds another's file", left)
+	}
+	if _, err := os.Stat(scratch); scratch == "" || !os.IsNotExist(err) {
+		t.Errorf("scratch directory %q: %v", scratch, err)
+	}
+}
+
+func TestPlacement(t *testing.T) {
+	t.Parallel()
+	job := blockJob(3, 1)
+	job.Slots = []int{1, 3, 4}
+	h := must(newHead(HeadConfig{Job: job}))
+	for _, n := range h.nodes {
+		n.link = &link{}
+	}
+	for _, test := range []struct {
+		apps []*wire.App
+		want string
+	}{
+		{[]*wire.App{{Count: 3}}, "[1 1 2]"},
+		{[]*wire.App{{Count: 2, Hosts: "n3:2"}, {Count: 2}}, "[2 2 1 1]"},
+		{[]*wire.App{{Count: 6}}, "6 more ranks do not fit in the step's 5 free slots"},
+		{[]*wire.App{{Count: 1, Hosts: "elsewhere"}}, `among "elsewhere"`},
+		{[]*wire.App{{Count: 1}, {Count: 1<<32 - 1}}, "must have from 1 to"},
+		{nil, "names no program"},
+	} {
+		if got := fmt.Sprint(h.place(test.apps)); !strings.Contains(got, test.want) {
+			t.Errorf("%v: got %s, want %s", test.apps, got, test.want)
+		}
+	}
+}

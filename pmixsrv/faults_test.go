@@ -1,0 +1,252 @@
+package pmixsrv
+
+import (
+	"errors"
+	"os/exec"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/gompi-hpc/gompi/internal/pmix"
+)
+
+const sigkill = syscall.WaitStatus(syscall.SIGKILL)
+
+func TestDeathIsNamedRatherThanItsConsequences(t *testing.T) {
+	st := startStep(t, 2, 2)
+	ranks := st.initAll()
+	ranks[3].die(sigkill)
+	ranks[0].die(syscall.WaitStatus(syscall.SIGSEGV))
+	go ranks[1].Abort(st.ctx, 14, "connection reset") //nolint:errcheck // it is never answered
+	st.wantVerdict("rank 3 on n2 was killed by signal 9 (SIGKILL)", 137)
+	if log := st.log.String(); strings.Count(log, `"level":"info"`) != 2 || strings.Count(log, "rank 3 on n2 was killed") != 2 {
+		t.Errorf("want the verdict, and no other trouble, in each node's log:\n%s", log)
+	}
+}
+
+func TestOneMessageForManyRanks(t *testing.T) {
+	st := startStep(t, 2, 2)
+	each(st.initAll(), func(r *testRank) { r.die(exitStatus(0)) })
+	st.wantVerdict("ranks 0-3 on n[1-2] exited without finalizing", 1)
+}
+
+func TestStatusOfAnothersChildIsFound(t *testing.T) {
+	st := startStep(t, 1, 1)
+	r, child := st.init(0), exec.Command("sleep", "60")
+	st.check(child.Start())
+	defer child.Wait() //nolint:errcheck // it is killed
+	st.check(st.servers[0].Watch(0, child.Process.Pid, nil))
+	st.check(child.Process.Signal(syscall.SIGUSR1))
+	st.eventually("the exit is seen", func() (seen bool) {
+		st.servers[0].locked(func() { seen = st.servers[0].procs[0].exited })
+		return seen
+	})
+	r.Close()
+	st.wantVerdict("rank 0 on n1 was killed by signal 10 (SIGUSR1)", 138)
+}
+
+func TestAbort(t *testing.T) {
+	for name, test := range map[string]struct {
+		code, wantCode int
+		message, want  string
+	}{
+		"code":       {42, 42, "", "rank 1 on n2 aborted with code 42"},
+		"wraps to 0": {256, 1, "N/A", "rank 1 on n2 aborted with code 256"},
+		"own words":  {2, 2, "rank 1 on n2: no input", "rank 1 on n2: no input"},
+		"forgery":    {1, 1, "a\ngompi: b\x1b\xff", `rank 1 on n2 aborted with code 1: a\ngompi: b\x1b\xff`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			st := startStep(t, 2, 1)
+			go st.initAll()[1].Abort(st.ctx, test.code, test.message) //nolint:errcheck // it is never answered
+			st.wantVerdict(test.want, test.wantCode)
+		})
+	}
+}
+
+func TestExitBeforeInit(t *testing.T) {
+	for name, wait := range map[string]func(*testRank){
+		"fence":   func(r *testRank) { r.fence() },
+		"get":     func(r *testRank) { go r.get(1, "port") }, //nolint:errcheck // it is never answered
+		"receive": func(*testRank) {},
+	} {
+		t.Run(name, func(t *testing.T) {
+			st := startStep(t, 2, 1)
+			st.exit(1, exitStatus(3))
+			st.servers[1].Close()
+			wait(st.init(0))
+			st.wantVerdict("rank 1 on n2 exited with status 3 before calling init while rank 0 waits for it", 3)
+		})
+	}
+}
+
+func TestFenceThatAFinishedRankSkipped(t *testing.T) {
+	st := startStep(t, 2, 1)
+	ranks := st.initAll()
+	each(ranks, func(r *testRank) { st.check(<-r.fence()) })
+	ranks[1].finish()
+	ranks[0].fence()
+	st.wantVerdict("rank 1 on n2 finalized and exited while rank 0 waits for it", 1)
+}
+
+func TestStalledFence(t *testing.T) {
+	st := startBareHead(t, 3, 2, "GOMPI_STALL_REPORT=1s", "GOMPI_STALL_ABORT=2s")
+	st.startServer(0)
+	st.startServer(1)
+	st.init(2)
+	st.init(0).fence()
+	st.init(1).fence()
+	const missing = "it is missing rank 3 on n2 (init not called) and rank 2 on n2 (busy elsewhere) and n3 (ranks 4-5), where gompid does not answer"
+	if got, want := receive(st, "report", st.reports), "gompi: a fence has held ranks 0-1 on n1 for 1s; "+missing+stillWaitingHint; got != want {
+		t.Errorf("got\n%s\nwant\n%s", got, want)
+	}
+	st.wantVerdict("a fence has held ranks 0-1 on n1 for 2s; "+missing+stallAbortHint, 1)
+}
+
+func TestBusyRankIsNoAlarm(t *testing.T) {
+	st := startStep(t, 2, 1, "GOMPI_STALL_REPORT=1s")
+	ranks := st.initAll()
+	outcome := ranks[0].fence()
+	st.eventually("the head hears of the slow fence", func() (heard bool) {
+		st.head.locked(func() { heard = len(st.head.slowFences) > 0 })
+		return heard
+	})
+	surveyed := make(chan census, 1) // its answers follow those of the head's own survey
+	st.head.locked(func() { st.head.survey(func(c census) { surveyed <- c }) })
+	if c := receive(st, "census", surveyed); len(c.ranks) != 2 || c.ranks[0].WaitsIn != "fence" {
+		t.Errorf("census: %v", c)
+	}
+	st.check(errors.Join(<-ranks[1].fence(), <-outcome))
+	each(ranks, (*testRank).finish)
+	st.wantSuccess()
+}
+
+func TestSurvivors(t *testing.T) {
+	st := startStep(t, 2, 1)
+	survivor, victim := st.initSurvivor(0), st.initSurvivor(1)
+	outcome := survivor.fence()
+	victim.die(sigkill)
+	const cause = "rank 1 on n2 was killed by signal 9 (SIGKILL)"
+	if ev := receive(st, "event", survivor.events); ev.Code != pmix.EventRanksFailed || ev.Infos.Text(pmix.KeyReason) != cause {
+		t.Errorf("got event %v", ev)
+	}
+	st.servers[1].Close()
+	_, getErr := survivor.get(1, "port")
+	for _, err := range []error{<-outcome, <-survivor.fence(), getErr} {
+		if !errors.Is(err, pmix.StatusProcAborted) || !strings.Contains(err.Error(), cause) {
+			t.Errorf("waiting on the victim gave %v", err)
+		}
+	}
+	if got := receive(st, "notice", st.reports); got != casualtyText(cause) {
+		t.Errorf("got %s", got)
+	}
+	survivor.finish()
+	st.wantSuccess()
+}
+
+func TestSurvivorsThatAllDieFail(t *testing.T) {
+	st := startStep(t, 1, 1)
+	st.initSurvivor(0).die(exitStatus(0))
+	receive(st, "end of the ranks", st.servers[0].Done())
+	if code, failed := st.close(); code != 1 || !failed || !strings.Contains(<-st.reports, "rank 0 on n1 exited without finalizing") {
+		t.Errorf("Close gave %d, %v", code, failed)
+	}
+}
+
+func TestSignalToTheWholeJob(t *testing.T) {
+	start := func(t *testing.T) (*testStep, []*testRank) {
+		st := startStep(t, 2, 1)
+		ranks := st.initAll()
+		for _, s := range st.servers {
+			s.Signalled(syscall.SIGTERM)
+		}
+		ranks[1].die(syscall.WaitStatus(syscall.SIGTERM))
+		return st, ranks
+	}
+	t.Run("all die", func(t *testing.T) {
+		st, ranks := start(t)
+		ranks[0].die(syscall.WaitStatus(syscall.SIGTERM))
+		st.wantSuccess()
+	})
+	t.Run("one is left", func(t *testing.T) {
+		st, _ := start(t)
+		st.wantVerdict("rank 1 on n2 was killed by signal 15 (SIGTERM) while rank 0 waits for it", 143)
+	})
+}
+
+// crash drops a server's link to the head, as its death would.
+func (st *testStep) crash(node int) {
+	s := st.servers[node]
+	<-s.joined
+	s.locked(func() { _ = s.head.conn.Close() })
+}
+
+func TestServerDeath(t *testing.T) {
+	st := startStep(t, 2, 2)
+	st.crash(1) // harmless, until a rank calls init
+	st.init(0)
+	st.wantVerdict("gompid on n2 (ranks 2-3) died: it was killed or ran out of memory, or its step daemon is gone; see slurmd.log there", 1)
+}
+
+func TestCancelledStepIsNoFault(t *testing.T) {
+	st := startStep(t, 2, 1)
+	st.initAll()
+	st.crash(0)
+	st.crash(1)
+	st.wantSuccess()
+}
+
+func TestNodeThatNeverJoins(t *testing.T) {
+	st := startBareHead(t, 2, 1, "GOMPI_PEER_TIMEOUT=2s")
+	st.startServer(0)
+	st.init(0)
+	st.wantVerdict("gompid on n2 (rank 1) has not joined after 2s (GOMPI_PEER_TIMEOUT); check that it starts there and can reach "+hostName(), 1)
+}
+
+func TestStepWithoutMPIIsNeverFailed(t *testing.T) {
+	st := startBareHead(t, 3, 1, "GOMPI_PEER_TIMEOUT=nonsense", "GOMPI_DEBGU=1")
+	st.startServer(0)
+	st.startServer(1)
+	st.crash(1)
+	st.exit(0, sigkill)
+	st.wantSuccess()
+}
+
+func TestNoHeadMattersOnlyAtInit(t *testing.T) {
+	st := startBareHead(t, 1, 1)
+	st.head.Close()
+	st.startServer(0)
+	<-st.servers[0].joined
+	st.servers[0].host.drain()
+	st.wantNoReport()
+	must(pmix.Dial(st.ctx, st.target(0), nil)).Close()
+	if got := receive(st, "report", st.reports); !strings.HasPrefix(got, "gompi: gompid on n1 cannot join the step's head") {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestGoReleases(t *testing.T) {
+	old := pmix.Announcement{Release: "1.0.0", ProtocolMin: 1, ProtocolMax: 1}
+	t.Run("compatible", func(t *testing.T) {
+		st := startStep(t, 2, 1)
+		each([]*testRank{st.initAs(0, old), st.initAs(1, pmix.Announcement{Release: "2.0.0", ProtocolMin: 1, ProtocolMax: 2})}, (*testRank).finish)
+		st.wantSuccess()
+	})
+	t.Run("incompatible", func(t *testing.T) {
+		st := startStep(t, 2, 1)
+		st.initAs(1, pmix.Announcement{Release: "3.0.0", ProtocolMin: 2, ProtocolMax: 3})
+		st.initAs(0, old)
+		st.wantVerdict("rank 0 on n1 uses gompi 1.0.0 (protocol 1), but rank 1 on n2 uses gompi 3.0.0 (protocol 2-3); rebuild the older program", 1)
+	})
+}
+
+func TestOOMCounterFile(t *testing.T) {
+	for cgroups, want := range map[string]string{
+		"4:memory:/slurm/job_1/step_0\n0::/\n": "/sys/fs/cgroup/memory/slurm/job_1/step_0/memory.oom_control",
+		"0::/job_1/step_0/user/task_0\n":       "/sys/fs/cgroup/job_1/step_0/user/memory.events",
+		"":                                     "",
+	} {
+		if got := oomCounterFile(cgroups); got != want {
+			t.Errorf("%q: got %s, want %s", cgroups, got, want)
+		}
+	}
+}
