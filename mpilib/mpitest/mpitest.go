@@ -1,8 +1,9 @@
 // Package mpitest runs a parallel job inside go test.
 //
 // [Run] starts the ranks, gives each a subtest and the job's communicator, closes
-// their sessions and returns. It needs no launcher. When a rank fails or the job
-// stalls, it names what every rank waits for and ends the others' calls with errors.
+// their sessions and returns. [RunProcesses] does the same with a process for each
+// rank. Neither needs a launcher. When a rank fails or the job stalls, they name
+// what every rank waits for and end the other ranks.
 //
 // The package does not place ranks on other machines.
 package mpitest
@@ -16,7 +17,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gompi-hpc/gompi/mpilib/internal/engine"
+	"github.com/gompi-hpc/gompi/internal/stall"
 	"github.com/gompi-hpc/gompi/mpilib/internal/ess"
 	"github.com/gompi-hpc/gompi/mpilib/internal/harness"
 	"github.com/gompi-hpc/gompi/mpilib/internal/shm"
@@ -32,12 +33,16 @@ type options struct {
 	stallAfter  time.Duration
 }
 
-func optionsOf(opts []Option) options {
+func optionsOf(t *testing.T, n int, opts []Option) options {
+	t.Helper()
 	o := options{nodes: 1, stallAfter: 10 * time.Second}
 	for _, opt := range opts {
 		if opt.apply != nil {
 			opt.apply(&o)
 		}
+	}
+	if n < 1 || o.nodes < 1 {
+		t.Fatalf("mpitest: a job needs at least one rank and one node, not %d and %d", n, o.nodes)
 	}
 	return o
 }
@@ -63,7 +68,7 @@ func Synchronous() Option { return Option{func(o *options) { o.synchronous = tru
 // the test fails. The default is 10 seconds, and 0 is for ever.
 func StallAfter(d time.Duration) Option { return Option{func(o *options) { o.stallAfter = d }} }
 
-// job is the ranks of one Run.
+// job is the ranks of one Run or RunProcesses.
 type job struct {
 	t       *testing.T
 	env     *ess.MemoryJob
@@ -75,7 +80,7 @@ type rank struct {
 	harness.Rank
 	job      *job
 	session  *mpi.Session
-	snapshot func() engine.Snapshot
+	activity func() stall.Activity
 	stop     func() error
 	ended    atomic.Pointer[string] // how, if it did not finish
 }
@@ -87,10 +92,7 @@ var running sync.Map
 // detector checks the program's use of its buffers.
 func Run(t *testing.T, n int, f func(*testing.T, *mpi.Comm), opts ...Option) {
 	t.Helper()
-	o := optionsOf(opts)
-	if n < 1 || o.nodes < 1 {
-		t.Fatalf("mpitest: a job needs at least one rank and one node, not %d and %d", n, o.nodes)
-	}
+	o := optionsOf(t, n, opts)
 	j := &job{t: t, env: ess.NewMemoryJob(o.nodeOf(n))}
 	defer j.stop()
 	cluster := new(shm.Cluster)
@@ -100,7 +102,7 @@ func Run(t *testing.T, n int, f func(*testing.T, *mpi.Comm), opts ...Option) {
 		if r.session, err = mpi.Init(harness.With(context.Background(), &r.Rank)); err != nil {
 			t.Fatal(err)
 		}
-		r.snapshot, r.stop = r.Engine.Snapshot, r.Engine.Stop
+		r.activity, r.stop = r.Engine.Activity, r.Engine.Stop
 		j.ranks = append(j.ranks, r)
 	}
 
@@ -148,7 +150,7 @@ func (r *rank) run(ctx context.Context, t *testing.T, f func(*testing.T, *mpi.Co
 		}
 	case r.ended.Load() == nil:
 		if ctx.Err() == nil {
-			r.job.explain.Do(func() { t.Logf("when this rank failed:\n%s", r.job.describe()) })
+			r.job.explain.Do(func() { t.Logf("when this rank failed, %s", r.job.describe()) })
 		}
 		r.die("its test failed")
 	}

@@ -17,7 +17,7 @@ import (
 
 	"github.com/gompi-hpc/gompi/internal/detect"
 	"github.com/gompi-hpc/gompi/internal/pmix"
-	"github.com/gompi-hpc/gompi/mpilib/internal/engine"
+	"github.com/gompi-hpc/gompi/internal/stall"
 	"github.com/gompi-hpc/gompi/mpilib/internal/ess"
 )
 
@@ -27,7 +27,7 @@ const (
 	inquiryFD
 )
 
-// patience bounds the wait for a snapshot, and for output held open by a rank's own child.
+// patience bounds the wait for an answer, and for output held open by a rank's own child.
 const patience = 5 * time.Second
 
 // startDir is where the test binary started, before any test could leave it.
@@ -40,9 +40,9 @@ type process struct {
 	pmi, inquiries   net.Conn
 	killed, finished atomic.Bool
 
-	mu        sync.Mutex // one inquiry at a time
-	snapshots *gob.Decoder
-	asked     bool // an inquiry is unanswered
+	mu      sync.Mutex // one inquiry at a time
+	answers *gob.Decoder
+	asked   bool // an inquiry is unanswered
 }
 
 func startProcess(flags []string, call string, rank, size, node int) (*process, error) {
@@ -61,7 +61,7 @@ func startProcess(flags []string, call string, rank, size, node int) (*process, 
 		p.inquiries, err = p.inherit()
 	}
 	if err == nil {
-		p.snapshots, err = gob.NewDecoder(p.inquiries), p.cmd.Start()
+		p.answers, err = gob.NewDecoder(p.inquiries), p.cmd.Start()
 	}
 	for _, theirs := range p.cmd.ExtraFiles {
 		_ = theirs.Close()
@@ -120,16 +120,16 @@ func (p *process) kill() error {
 	return nil
 }
 
-// snapshot shows a process that does not answer as running.
-func (p *process) snapshot() (s engine.Snapshot) {
+// activity shows a process that does not answer as running.
+func (p *process) activity() (s stall.Activity) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	_ = p.inquiries.SetDeadline(time.Now().Add(patience))
 	if !p.asked {
 		_, _ = p.inquiries.Write([]byte{0}) // if this fails, so does the read
 	}
-	if p.asked = p.snapshots.Decode(&s) != nil; p.asked {
-		return engine.Snapshot{Finished: p.finished.Load()}
+	if p.asked = p.answers.Decode(&s) != nil; p.asked {
+		return stall.Activity{Finished: p.finished.Load()}
 	}
 	return s
 }

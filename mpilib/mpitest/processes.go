@@ -29,10 +29,7 @@ const callVariable = "GOMPI_INTERNAL_TEST_CALL"
 // ranks share no memory with the test, and t.TempDir differs in each.
 func RunProcesses(t *testing.T, n int, f func(*testing.T, *mpi.Comm), opts ...Option) {
 	t.Helper()
-	o := optionsOf(opts)
-	if n < 1 || o.nodes < 1 {
-		t.Fatalf("mpitest: a job needs at least one rank and one node, not %d and %d", n, o.nodes)
-	}
+	o := optionsOf(t, n, opts)
 	call := nextCall(t)
 	switch os.Getenv(callVariable) {
 	case "":
@@ -85,7 +82,7 @@ func supervise(t *testing.T, n int, call string, o options) {
 			t.Fatalf("mpitest: cannot start rank %d: %v", i, err)
 		}
 		processes = append(processes, p)
-		j.ranks = append(j.ranks, &rank{job: j, snapshot: p.snapshot, stop: p.kill})
+		j.ranks = append(j.ranks, &rank{job: j, activity: p.activity, stop: p.kill})
 	}
 
 	ctx, giveUp := context.WithCancelCause(context.Background())
@@ -97,7 +94,7 @@ func supervise(t *testing.T, n int, call string, o options) {
 			if err != nil {
 				how := err.Error()
 				j.ranks[i].ended.Store(&how)
-				j.explain.Do(func() { giveUp(fmt.Errorf("gompi: rank %d failed:\n%s", i, j.describe())) })
+				j.explain.Do(func() { giveUp(fmt.Errorf("gompi: rank %d failed; %s", i, j.describe())) })
 			}
 			t.Run(fmt.Sprint("rank", i), func(t *testing.T) {
 				_, _ = fmt.Fprint(t.Output(), p.transcript())
@@ -139,10 +136,10 @@ func beRank(t *testing.T, f func(*testing.T, *mpi.Comm), o options) {
 	t.SkipNow()
 }
 
-// answerInquiries sends a snapshot for each byte that it reads.
+// answerInquiries sends the rank's activity for each byte that it reads.
 func answerInquiries(conn net.Conn, self *harness.Rank) {
 	for answers := gob.NewEncoder(conn); ; {
-		if _, err := conn.Read(make([]byte, 1)); err != nil || answers.Encode(self.Engine.Snapshot()) != nil {
+		if _, err := conn.Read(make([]byte, 1)); err != nil || answers.Encode(self.Engine.Activity()) != nil {
 			return
 		}
 	}

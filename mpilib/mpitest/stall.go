@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
-	"strings"
 	"time"
 
-	"github.com/gompi-hpc/gompi/mpilib/internal/engine"
+	"github.com/gompi-hpc/gompi/internal/stall"
 )
 
 var errOver = errors.New("every rank has ended")
@@ -30,7 +28,7 @@ func (j *job) watch(ctx context.Context, giveUp context.CancelCauseFunc, stallAf
 				still, last = 0, progress
 			}
 			if still == checks {
-				giveUp(fmt.Errorf("gompi: no rank has made progress for %v:\n%s", stallAfter, j.describe()))
+				giveUp(fmt.Errorf("gompi: no rank has made progress for %v; %s", stallAfter, j.describe()))
 			}
 		}
 	}
@@ -43,51 +41,22 @@ func (j *job) watch(ctx context.Context, giveUp context.CancelCauseFunc, stallAf
 func (j *job) survey() (progress uint64, allWait bool) {
 	allWait = true
 	for _, r := range j.ranks {
-		s := r.snapshot()
+		s := r.activity()
 		progress += s.Progress
 		allWait = allWait && (s.Finished || len(s.Waits) > 0 || r.ended.Load() != nil)
 	}
 	return progress, allWait
 }
 
-// describe says what each rank is doing, a line for each.
+// describe says what the ranks are doing.
 func (j *job) describe() string {
-	var lines []string
+	ranks := make([]stall.Rank, len(j.ranks))
 	for i, r := range j.ranks {
-		s := r.snapshot()
-		switch how := r.ended.Load(); {
-		case how != nil:
-			lines = append(lines, fmt.Sprintf("rank %d has ended: %s", i, *how))
-		case s.Finished:
-			lines = append(lines, fmt.Sprintf("rank %d has finished", i))
-		case len(s.Waits) == 0:
-			lines = append(lines, fmt.Sprintf("rank %d is running", i))
-		default:
-			for _, w := range s.Waits {
-				lines = append(lines, fmt.Sprintf("rank %d waits in %s", i, describeWait(w)))
-			}
+		if how := r.ended.Load(); how != nil {
+			ranks[i] = stall.Rank{Rank: i, Known: "has ended: " + *how}
+		} else {
+			ranks[i] = stall.Rank{Rank: i, State: &stall.State{Activity: r.activity()}}
 		}
 	}
-	return strings.Join(lines, "\n")
-}
-
-func describeWait(w engine.Waiting) string {
-	text := w.Op
-	if w.Comm != "" {
-		text += " on " + w.Comm
-	}
-	switch w.Peer {
-	case engine.NoRank:
-	case engine.AnySource:
-		text += " for any rank"
-	default:
-		text += fmt.Sprintf(" for rank %d", w.Peer)
-	}
-	if w.Lane == engine.User && w.Tag != engine.AnyTag {
-		text += fmt.Sprintf(", tag %d", w.Tag)
-	}
-	if w.File != "" {
-		text += fmt.Sprintf(" (%s:%d)", filepath.Base(w.File), w.Line)
-	}
-	return text
+	return stall.NewReport("the job", ranks).String()
 }

@@ -13,7 +13,7 @@ import (
 const (
 	// lossGrace is how long a rank that has lost its process manager waits to be
 	// killed. Whoever kills it knows more, and reports the fault once.
-	lossGrace = 1500 * time.Millisecond
+	lossGrace = 3 * time.Second
 	// echoDelay keeps a silent rank alive while another prints, since launchers
 	// may end a job on its first exit.
 	echoDelay = 500 * time.Millisecond
