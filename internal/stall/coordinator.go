@@ -147,7 +147,7 @@ func (c *Coordinator) judge(ranks []Rank, said map[string]bool) time.Duration {
 	report := NewReport(c.job.Label, ranks)
 	stalled := report.stalledFor()
 	if s.StallAbort > 0 && stalled >= s.StallAbort {
-		c.job.Fail(report.alarmText("GOMPI_STALL_ABORT ends it"))
+		c.job.Fail(report.alarmText("that is past GOMPI_STALL_ABORT"))
 		return 0
 	}
 	next := s.StallAbort

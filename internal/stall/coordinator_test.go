@@ -73,7 +73,7 @@ func iterates(work time.Duration) script {
 }
 
 func TestWhenAStallIsReported(t *testing.T) {
-	const m, said, ended = time.Minute, "job has made no progress; it", "job has made no progress; GOMPI_STALL_ABORT"
+	const m, said, ended = time.Minute, "job has made no progress; it", "job has made no progress; that"
 	for name, c := range map[string]struct {
 		report, abort time.Duration
 		scripts       []script

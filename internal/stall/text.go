@@ -33,7 +33,7 @@ func (r Report) String() string {
 }
 
 func (r Report) alarmText(outcome string) string {
-	headline := fmt.Sprintf("%s has made no progress for %s", r.Job, seconds(r.IdleSeconds))
+	headline := fmt.Sprintf("%s has made no progress for %s", r.Job, seconds(r.stalledFor().Seconds()))
 	if r.CycleSeconds > 2*r.IdleSeconds {
 		headline = fmt.Sprintf("in %s, %s made no progress for %s", r.Job, rankset.Phrase(r.Cycle), seconds(r.CycleSeconds))
 	}
