@@ -56,6 +56,10 @@ func gatherFacts(ctx context.Context, pluginDirs []string, program string) facts
 	s, err := settings.Load(os.Environ())
 	f.SettingsError, f.SettingsWarnings = errorText(err), s.Warnings
 	f.OpenFiles, f.AddressSpace, f.Processes = limit(unix.RLIMIT_NOFILE), limit(unix.RLIMIT_AS), limit(unix.RLIMIT_NPROC)
+	// Go raises its own limit on open files, and restores it for a child. Other MPIs get the child's.
+	if text, err := slurmcli.Output(ctx, "/bin/sh", "-c", "ulimit -n"); err == nil {
+		_, _ = fmt.Sscan(text, &f.OpenFiles) // "unlimited" leaves it
+	}
 	try := func(call string) func(fd int, err error) {
 		return func(fd int, err error) {
 			if err == nil {

@@ -25,7 +25,7 @@ func Output(ctx context.Context, name string, args ...string) (string, error) {
 func Run(cmd *exec.Cmd) (string, error) {
 	out, err := cmd.Output()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-		complaint, _, _ := bytes.Cut(bytes.TrimSpace(exit.Stderr), []byte("\n"))
+		complaint, _, _ := bytes.Cut(bytes.TrimSpace(append(exit.Stderr, out...)), []byte("\n"))
 		err = fmt.Errorf("%s failed: %s", cmd.Args[0], cmp.Or(string(complaint), exit.Error()))
 	}
 	return strings.TrimSpace(string(out)), err
