@@ -51,6 +51,7 @@ type phase struct {
 	number uint64
 	end    uint64 // the board's head after it
 	width  int
+	common bool // every rank reads every post
 }
 
 func boardSize(ranks int) int { return ranks * int(unsafe.Sizeof(pane{})) }
@@ -78,7 +79,14 @@ func (b *board) next(width int) phase {
 		b.head += room
 	}
 	b.heads[b.phases%postSlots] = b.head
-	return phase{b.phases, b.head, width}
+	return phase{number: b.phases, end: b.head, width: width}
+}
+
+// nextCommon is next for a phase in which every rank reads every post.
+func (b *board) nextCommon(width int) phase {
+	p := b.next(width)
+	p.common = true
+	return p
 }
 
 func (b *board) area(p phase, rank int) []byte {
@@ -118,7 +126,7 @@ func (b *board) reclaim(p phase) {
 		}
 		finished := &b.panes[i].finished
 		if finished.Load() < needed {
-			b.await(flagWait{b, i, finished, needed, true})
+			b.await(flagWait{b, i, i, finished, needed, true})
 		}
 		slowest = min(slowest, finished.Load())
 	}
@@ -147,7 +155,13 @@ func (b *board) post(p phase, data []byte) []byte {
 func (b *board) from(p phase, rank int) []byte {
 	flag := &b.panes[rank].slots[p.number%postSlots].flag
 	if rank != b.rank && flag.Load() != b.flag(p) {
-		b.await(flagWait{b, rank, flag, b.flag(p), false})
+		// Rank 0 moves on from a common phase only once all have posted, so it can
+		// do all the waking. Then nobody sleeps twice, or needs a link to everyone.
+		waker := rank
+		if p.common && b.rank != 0 {
+			waker = 0
+		}
+		b.await(flagWait{b, rank, waker, flag, b.flag(p), false})
 	}
 	if b.lane.err != nil {
 		return b.lane.blank(p.width) // the real memory may still have a writer
@@ -188,6 +202,7 @@ func (b *board) await(w flagWait) {
 type flagWait struct {
 	board   *board
 	rank    int
+	waker   int // the rank whose next store is sure to follow
 	word    *atomic.Uint64
 	want    uint64
 	orAbove bool
@@ -197,8 +212,8 @@ type flagWait struct {
 // only then reads the word, so either it sees the store or the writer sees the request.
 func (w *flagWait) Ready(parking bool) bool {
 	if parking {
-		w.board.panes[w.board.rank].waitsOn.Store(uint32(w.rank) + 1)
-		w.board.panes[w.rank].awaited.Store(1)
+		w.board.panes[w.board.rank].waitsOn.Store(uint32(w.waker) + 1)
+		w.board.panes[w.waker].awaited.Store(1)
 	}
 	got := w.word.Load()
 	return got == w.want || w.orAbove && got > w.want

@@ -18,7 +18,7 @@ const (
 )
 
 func (b *board) barrier() {
-	p := b.next(0)
+	p := b.nextCommon(0)
 	b.post(p, nil)
 	for i := range b.size {
 		b.from(p, i)
@@ -77,7 +77,7 @@ func (b *board) scatter(dst, src []byte, root int) {
 func (b *board) allgather(buf []byte, parts parts) {
 	longest := parts.longest(b.size)
 	for at := 0; b.more(at, longest); at += maxPost {
-		p := b.next(min(longest-at, maxPost))
+		p := b.nextCommon(min(longest-at, maxPost))
 		b.post(p, window(parts.of(buf, b.rank), at, p.width))
 		for i := range b.size {
 			if i != b.rank {
@@ -92,7 +92,7 @@ func (b *board) alltoall(dst, src []byte) {
 	n := len(src) / b.size
 	for at := 0; b.more(at, n); at += b.share {
 		share := min(n-at, b.share)
-		p := b.next(b.size * share)
+		p := b.nextCommon(b.size * share)
 		b.deal(p, src, parts{unit: n}, at)
 		copy(dst[b.rank*n+at:], src[b.rank*n+at:][:share])
 		for i := range b.size {

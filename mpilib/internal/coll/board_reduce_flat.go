@@ -17,9 +17,9 @@ func (b *board) suitsElement() bool { return b.lane.elem <= min(b.share, streamP
 func (b *board) allreduce(dst, src []byte) {
 	switch {
 	case b.suitsFlat(src):
-		b.reduceFlat(dst, src, b.size)
+		b.reduceFlat(dst, src, b.size, true)
 	case b.suitsElement():
-		b.reduceSliced(dst, src, true)
+		b.reduceSliced(dst, src, everyRank)
 	default:
 		b.team.allreduce(dst, src)
 	}
@@ -32,7 +32,7 @@ func (b *board) reduce(dst, src []byte, root int) {
 	case b.suitsFlat(src) || b.size == 2:
 		b.reduceFlatTo(dst, src, root)
 	default:
-		b.reduceSliced(dst, src, b.rank == root)
+		b.reduceSliced(dst, src, root)
 	}
 }
 
@@ -41,15 +41,17 @@ func (b *board) scan(dst, src []byte, exclusive bool) {
 	case !b.suitsFlat(src):
 		b.team.scan(dst, src, exclusive)
 	case exclusive:
-		b.reduceFlat(dst, src, b.rank)
+		b.reduceFlat(dst, src, b.rank, false)
 	default:
-		b.reduceFlat(dst, src, b.rank+1)
+		b.reduceFlat(dst, src, b.rank+1, false)
 	}
 }
 
-// reduceFlat sets dst to the total of the first n ranks. src must fit one post.
-func (b *board) reduceFlat(dst, src []byte, n int) {
+// reduceFlat sets dst to the total of the first n ranks; everyone says that n is the
+// same on all. src must fit one post.
+func (b *board) reduceFlat(dst, src []byte, n int, everyone bool) {
 	p := b.next(len(src))
+	p.common = everyone
 	own := b.post(p, src)
 	if !same(dst, src) {
 		own = src

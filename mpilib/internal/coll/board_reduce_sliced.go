@@ -7,14 +7,19 @@ package coll
 // which needs no second post.
 // Cost: two waits for each piece, 2n of copying, and nγ·(p-1)/p.
 
-func (b *board) reduceSliced(dst, src []byte, wanted bool) {
+// everyRank is the root of a reduction whose result all ranks get.
+const everyRank = -1
+
+func (b *board) reduceSliced(dst, src []byte, root int) {
+	wanted := root == everyRank || root == b.rank
 	elem := b.lane.elem
 	step := b.share / elem * elem * b.size
 	for at := 0; b.more(at, len(src)); at += step {
 		piece := window(src, at, step)
 		slice := roundUp((len(piece)+b.size-1)/b.size, elem)
 		own := window(piece, b.rank*slice, slice)
-		inputs, results := b.next(b.size*slice), b.next(slice)
+		inputs, results := b.nextCommon(b.size*slice), b.next(slice)
+		results.common = root == everyRank
 
 		area := b.claim(inputs)
 		for i := range b.size {
@@ -43,7 +48,7 @@ func (b *board) reduceScatter(dst, src []byte, parts parts) {
 	longest := parts.longest(b.size)
 	for at := 0; b.more(at, longest); at += step {
 		share := min(longest-at, step)
-		p := b.next(b.size * share)
+		p := b.nextCommon(b.size * share)
 		b.deal(p, src, parts, at)
 		b.fold(window(dst, at, share), window(parts.of(src, b.rank), at, share), p, b.rank*share, b.size)
 		b.finish(p)
