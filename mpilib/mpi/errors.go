@@ -53,19 +53,15 @@ func (e *OpError) Error() string {
 		fmt.Fprintf(&b, "rank %d on %s: ", e.Rank, e.Host)
 	}
 	b.WriteString(e.Op)
-	switch {
-	case e.Peer == NoRank:
-	case e.Peer == AnySource:
-		b.WriteString(" (any source")
-	default:
-		fmt.Fprintf(&b, " (peer %d", e.Peer)
-	}
-	switch {
-	case e.Peer == NoRank:
-	case e.Tag == AnyTag:
-		b.WriteString(")")
-	default:
-		fmt.Fprintf(&b, ", tag %d)", e.Tag)
+	if e.Peer != NoRank {
+		peer, tag := fmt.Sprint("peer ", e.Peer), fmt.Sprint(", tag ", e.Tag)
+		if e.Peer == AnySource {
+			peer = "any source"
+		}
+		if e.Tag == AnyTag {
+			tag = ""
+		}
+		fmt.Fprintf(&b, " (%s%s)", peer, tag)
 	}
 	fmt.Fprintf(&b, ": %v", e.Err)
 	return b.String()

@@ -83,8 +83,10 @@ func TestOnePartArrivesBeforeTheNextIsReady(t *testing.T) {
 		}
 		parts := plan.RecvParts(mpi.Slice(buf), 2, 0, 0)
 		request := plan.Start()
-		for arrived, err := false, error(nil); !arrived; mustWork(t, err) {
+		for arrived := false; !arrived; {
+			var err error
 			arrived, err = parts.Arrived(1)
+			mustWork(t, err)
 		}
 		if early, _ := parts.Arrived(0); early || buf[1] != 5 {
 			t.Errorf("part 0 has arrived: %v; part 1 holds %d", early, buf[1])

@@ -151,7 +151,9 @@ func (s *Session) Close(ctx context.Context) error {
 	s.e.Unlock()
 	if disagreement := s.colls.verify(ctx); disagreement != nil {
 		err = errors.Join(err, s.world.opError("Close", NoRank, AnyTag, disagreement))
-		s.abortIfFaulty()
+		if !s.lenient && isFault(disagreement) {
+			s.abort(exitFailure, err)
+		}
 	}
 	if err != nil && s.underMain {
 		s.fail(err)

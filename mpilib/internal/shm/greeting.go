@@ -2,12 +2,13 @@ package shm
 
 import (
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"net"
 	"os"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/gompi-hpc/gompi/internal/peercred"
 )
 
 // greeting is the one packet that each side of a connection sends.
@@ -87,14 +88,8 @@ func receive(conn *net.UnixConn) (p parcel, err error) {
 
 // checkUser returns the process at the other end, if it is this user's.
 func checkUser(conn *net.UnixConn) (pid int, err error) {
-	raw, err := conn.SyscallConn()
+	cred, err := peercred.Of(conn)
 	if err != nil {
-		return 0, err
-	}
-	var cred *unix.Ucred
-	var credErr error
-	err = raw.Control(func(fd uintptr) { cred, credErr = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED) })
-	if err = errors.Join(err, credErr); err != nil {
 		return 0, err
 	}
 	if own := os.Geteuid(); cred.Uid != uint32(own) {
