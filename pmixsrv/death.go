@@ -21,7 +21,14 @@ const (
 
 // Signalled says that sig was sent to the whole job, so that ranks dying of it are no fault,
 // unless they leave others waiting.
-func (s *Server) Signalled(sig syscall.Signal) { s.locked(func() { s.signalled[sig] = true }) }
+func (s *Server) Signalled(sig syscall.Signal) {
+	s.locked(func() {
+		if !s.signalled[sig] {
+			s.signalled[sig] = true
+			s.tellHead(&wire.Message{Body: &wire.Message_Signalled{Signalled: &wire.Signalled{Signal: uint32(sig)}}})
+		}
+	})
+}
 
 func (p *proc) disconnected() {
 	p.connected = false
@@ -84,6 +91,9 @@ func (p *proc) fail() {
 		return
 	}
 	fault := &wire.Fault{Kind: faultKind(e), Job: p.job.id, Ranks: fmt.Sprint(p.rank), Text: e.Cause, ExitCode: e.ExitCode}
+	if p.statusKnown && p.status.Signaled() {
+		fault.Signal = uint32(p.status.Signal())
+	}
 	if !p.suspectSince.IsZero() {
 		fault.AgeMs = uint32(time.Since(p.suspectSince).Milliseconds())
 	}

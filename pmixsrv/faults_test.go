@@ -167,6 +167,13 @@ func TestSignalToTheWholeJob(t *testing.T) {
 		ranks[0].die(syscall.WaitStatus(syscall.SIGTERM))
 		st.wantSuccess()
 	})
+	t.Run("a rank has it before its server", func(t *testing.T) {
+		st := startStep(t, 1, 1)
+		st.init(0).die(syscall.WaitStatus(syscall.SIGTERM))
+		receive(st, "end of the ranks", st.servers[0].Done())
+		st.servers[0].Signalled(syscall.SIGTERM)
+		st.wantSuccess()
+	})
 	t.Run("one is left", func(t *testing.T) {
 		st, _ := start(t)
 		st.wantVerdict("rank 1 on n2 was killed by signal 15 (SIGTERM) while rank 0 waits for it", 143)

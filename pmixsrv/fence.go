@@ -2,6 +2,7 @@ package pmixsrv
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/gompi-hpc/gompi/internal/pmix"
@@ -193,6 +194,13 @@ func (s *Server) checkFence(f *fence) (doomed bool) {
 	return doomed
 }
 
+// opens tells a fence that starts something from one that may be finalize's, where
+// it is normal to wait long for a rank that still computes. Go ranks fence only there.
+func (f *fence) opens() bool {
+	closing := f.kind == pmix.CmdDisconnect.String() || strings.HasPrefix(f.kind, groupDestruction)
+	return f.id.sequence == 0 && !closing && !f.waiters[0].proc.isGo
+}
+
 // ageFence runs at each tick of the clock, and reports whether a rank still waits.
 func (s *Server) ageFence(f *fence) bool {
 	if !slices.ContainsFunc(f.waiters, (*fenceWaiter).waits) || s.checkFence(f) {
@@ -206,7 +214,7 @@ func (s *Server) ageFence(f *fence) bool {
 	}
 	reached := func(limit time.Duration) bool { return limit > 0 && f.waited >= limit && f.waited-tick < limit }
 	if fatal := reached(s.settings.StallAbort); fatal || reached(s.settings.StallReport) {
-		slow := &wire.SlowFence{Id: f.id.wire(), Members: f.members.wire(), Fatal: fatal}
+		slow := &wire.SlowFence{Id: f.id.wire(), Members: f.members.wire(), Fatal: fatal, Opening: f.opens()}
 		s.tellHead(&wire.Message{Body: &wire.Message_SlowFence{SlowFence: slow}})
 	}
 	return true

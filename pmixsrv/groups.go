@@ -10,6 +10,8 @@ import (
 
 // Groups, which MPI Sessions use to agree on a communicator's id, and queries.
 
+const groupDestruction = "destruction of group "
+
 func (r *request) constructGroup() {
 	s := r.server
 	name, procs, infos := r.Text(), r.Procs(), r.Infos()
@@ -66,7 +68,7 @@ func (r *request) destructGroup() {
 		r.finish(refuse(pmix.StatusNotFound, "there is no group %s", name))
 		return
 	}
-	r.proc.enter(collective{kind: printable("destruction of group " + name), members: m, done: func(_ uint64, err error) {
+	r.proc.enter(collective{kind: printable(groupDestruction + name), members: m, done: func(_ uint64, err error) {
 		delete(s.groups, name)
 		r.finish(err)
 	}})

@@ -163,10 +163,10 @@ func (s *Server) failWithoutHead() {
 	}
 	if s.head != nil {
 		// The head's host sees the head die, and the head sees a node cut off.
-		s.terminate(headLostText(s.cfg.NodeName, s.headErr))
+		s.terminate(headLostText(s.cfg.NodeName, s.headErr, s.settings.PeerTimeout))
 		return
 	}
-	text := cannotJoinText(s.cfg.NodeName, s.headErr)
+	text := cannotJoinText(s.cfg.NodeName, s.headErr, s.settings.PeerTimeout)
 	if _, mismatch := errors.AsType[*hello.MismatchError](s.headErr); mismatch {
 		// A second knock tells the head that the mismatch has come to matter.
 		go func() { _, _ = s.dialHead() }()

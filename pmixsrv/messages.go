@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net"
 	"slices"
 	"strings"
 	"time"
@@ -106,8 +107,20 @@ func (h *Head) lostNodesText() string {
 			h.describeNodes(died))
 	}
 	cut := h.lostNodes(false)
-	return fmt.Sprintf("node %s is cut off: no answer for %v (GOMPI_PEER_TIMEOUT): %s; check the node and its network",
-		h.describeNodes(cut), h.settings.PeerTimeout, plainLoss(cut[0].trouble))
+	return fmt.Sprintf("node %s is cut off: %s; check the node and its network",
+		h.describeNodes(cut), lossText(cut[0].trouble, h.settings.PeerTimeout))
+}
+
+// lossText says what became of a connection.
+func lossText(err error, timeout time.Duration) string {
+	_, wasOpen := err.(*net.OpError) //nolint:errorlint // a failed dial has its own words
+	switch {
+	case wasClosed(err):
+		return "the connection was closed"
+	case wasOpen: // the kernel gives up with the last error that it saw, whichever that is
+		return fmt.Sprintf("no answer for %v (GOMPI_PEER_TIMEOUT)", timeout)
+	}
+	return printable(err.Error())
 }
 
 // deathText completes "rank 3 on n2 ...".
@@ -185,19 +198,19 @@ func unreachableText(from, to, cause string) string {
 	return fmt.Sprintf("node %s is cut off from node %s: %s", to, from, cause)
 }
 
-func headLostText(node string, err error) string {
+func headLostText(node string, err error, timeout time.Duration) string {
 	if wasClosed(err) {
 		return fmt.Sprintf("gompi: the step's head died; ending the ranks on %s", node)
 	}
-	return fmt.Sprintf("gompi: node %s is cut off from the step's head: %s; ending its ranks", node, printable(plainLoss(err)))
+	return fmt.Sprintf("gompi: node %s is cut off from the step's head: %s; ending its ranks", node, lossText(err, timeout))
 }
 
-func cannotJoinText(node string, err error) string {
+func cannotJoinText(node string, err error, timeout time.Duration) string {
 	if mismatch, ok := errors.AsType[*hello.MismatchError](err); ok {
 		return "gompi: " + mismatch.Error()
 	}
 	return fmt.Sprintf("gompi: gompid on %s cannot join the step's head, which may have failed to start (check ulimit -v): %s",
-		node, printable(plainLoss(err)))
+		node, lossText(err, timeout))
 }
 
 func cannotListenText(node string, err error) string {

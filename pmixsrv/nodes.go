@@ -139,6 +139,8 @@ func (h *Head) fromNode(n *node, m *wire.Message, reply func(*wire.Reply)) {
 		if f := body.Fault; h.hasRanks(f.Job, f.Ranks) && h.hasRanks(f.WaitersJob, f.Waiters) {
 			h.raise(f)
 		}
+	case *wire.Message_Signalled:
+		h.signalled = append(h.signalled, body.Signalled.Signal)
 	case *wire.Message_Leave:
 		h.onLeave(n, body.Leave)
 		h.afterVerdict(func() { reply(&wire.Reply{}) })

@@ -115,7 +115,7 @@ func (s *Server) servePeer(conn net.Conn, who hello.Hello) {
 // reportUnreachable leaves the verdict to the head, which knows whether the node has just left.
 func (s *Server) reportUnreachable(node int, err error) {
 	if !s.closed {
-		body := &wire.Unreachable{Node: uint32(node), Cause: printable(plainLoss(err))}
+		body := &wire.Unreachable{Node: uint32(node), Cause: lossText(err, s.settings.PeerTimeout)}
 		s.tellHead(&wire.Message{Body: &wire.Message_Unreachable{Unreachable: body}})
 	}
 }
@@ -124,14 +124,4 @@ func (s *Server) reportUnreachable(node int, err error) {
 func wasClosed(err error) bool {
 	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) ||
 		errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
-}
-
-func plainLoss(err error) string {
-	if op, ok := err.(*net.OpError); ok { //nolint:errorlint // only the outermost repeats addresses
-		err = op.Err
-	}
-	if wasClosed(err) {
-		return "the connection was closed"
-	}
-	return err.Error()
 }

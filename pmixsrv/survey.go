@@ -54,8 +54,7 @@ func (h *Head) onSlowFence(m *wire.SlowFence) {
 		case len(a.waiting) == 0 || !h.judging():
 		case m.Fatal:
 			h.raise(&wire.Fault{Kind: wire.Fault_DIED, Text: h.slowFenceText(a, h.settings.StallAbort) + stallAbortHint, ExitCode: 1})
-		case len(a.notStarted) > 0 || len(a.silent) > 0:
-			// Ranks that are merely busy, or in a debugger, are no cause for a warning.
+		case m.Opening || len(a.notStarted) > 0 || len(a.silent) > 0:
 			h.say("gompi: " + h.slowFenceText(a, h.settings.StallReport) + stillWaitingHint)
 		}
 	})

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/gompi-hpc/gompi/internal/hello"
+	"github.com/gompi-hpc/gompi/internal/rankset"
 	"github.com/gompi-hpc/gompi/pmixsrv/internal/wire"
 )
 
@@ -38,6 +39,7 @@ type judge struct {
 	firstFault  time.Time
 	casualties  digest // failures that the other ranks may survive, not yet shown
 	unsurvived  int    // the exit code of a casualty, until a rank finalizes after it
+	signalled   []uint32
 	cancelled   bool
 	decided     bool
 	exitCode    int
@@ -108,15 +110,30 @@ func (h *Head) showCasualties() {
 	h.casualties = digest{}
 }
 
+// excuseSignalled withdraws the deaths that a signal to the whole job explains. Such a signal
+// goes from process to process, so a rank can die of it before its server has had it.
+func (h *Head) excuseSignalled() {
+	h.faults.faults = slices.DeleteFunc(h.faults.faults, func(f *fault) bool {
+		if f.Signal == 0 || !slices.Contains(h.signalled, f.Signal) {
+			return false
+		}
+		h.onEnding(&wire.Ending{
+			Job: f.Job, Ranks: rankset.Format(f.ranks), How: wire.Ending_FAILED, Cause: f.Text, ExitCode: f.ExitCode, Expected: true,
+		})
+		return true
+	})
+}
+
 func (h *Head) deliberate() {
-	if !h.judging() {
+	if h.excuseSignalled(); !h.judging() || h.faults.empty() {
+		h.releaseHeld()
 		return
 	}
 	cause, window := h.firstCause(), faultWindow
 	switch {
 	case h.looksCancelled() && len(h.nodes) > 1:
 		window = allLostWindow
-	case cause.Kind == wire.Fault_KILLED || cause.Kind == wire.Fault_NODE_LOST:
+	case cause.Kind == wire.Fault_KILLED || cause.Kind == wire.Fault_NODE_LOST || cause.Signal != 0:
 		window = killedWindow
 	}
 	if left := window - time.Since(h.firstFault); left > 0 {
@@ -148,7 +165,7 @@ func (h *Head) lostNodes(died bool) []*node {
 
 // conclude gives the verdict that is due when the ranks are all gone.
 func (h *Head) conclude() {
-	switch {
+	switch h.excuseSignalled(); {
 	case !h.judging():
 	case !h.faults.empty() && h.looksCancelled():
 		h.log.printf(debug, "every server was killed, so the step was cancelled")

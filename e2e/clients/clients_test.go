@@ -22,7 +22,7 @@ import (
 func srun(t *testing.T, c *testcluster.Cluster, env []string, args ...string) testcluster.Result {
 	t.Helper()
 	// Probing for fabrics takes seconds, and spinning ranks starve each other.
-	env = slices.Concat(env, []string{"GOMPI_SKIP_FABRIC_PROBE=on", "OMPI_MCA_mpi_yield_when_idle=1"})
+	env = slices.Concat(env, []string{"GOMPI_SKIP_FABRIC_PROBE=on", "OMPI_MCA_mpi_yield_when_idle=1", "UCX_LOG_LEVEL=error"})
 	return c.Do(t, testcluster.Cmd{Args: append([]string{"srun", "--mpi=gompi"}, args...), Env: env, Timeout: time.Minute})
 }
 

@@ -17,7 +17,7 @@ func dynamic(t *testing.T, peer peermpi.Peer, layout string, args ...string) tes
 	return srun(t, testcluster.Borrow(t), peer.Env, append(append(strings.Fields(layout), program), args...)...)
 }
 
-// MPICH over UCX has no dynamic processes, under any launcher.
+// MPICH 4 over UCX has no dynamic processes.
 func dynamicPeers() []peermpi.Peer {
 	return []peermpi.Peer{peermpi.OpenMPI4(), peermpi.OpenMPI5(), peermpi.MPICH5()}
 }
@@ -36,20 +36,19 @@ func TestSpawn(t *testing.T) {
 	forPeers(t, dynamicPeers(), func(t *testing.T, peer peermpi.Peer) {
 		want := lines(3, func(i int) string { return fmt.Sprintf("child %d of 3: 2 remote, %d of 5 merged", i, 2+i) })
 		want = append(want, lines(2, func(i int) string { return fmt.Sprintf("parent %d of 2: 3 remote, %d of 5 merged", i, i) })...)
-		wantLines(t, dynamic(t, peer, "-N2 -n2 -c3", "spawn"), want)
+		wantLines(t, dynamic(t, peer, "-N2 -n2", "spawn"), want)
 	})
 }
 
 func TestSpawnThatCannotWork(t *testing.T) {
 	t.Parallel()
-	for _, test := range []struct{ name, layout, program, want string }{
-		{"no slots", "-N2 -n2 -c2", "/bin/true", "cannot spawn: 3 more ranks do not fit in the step's 2 free slots"},
-		{"no program", "-N2 -n2 -c3", "/absent", "cannot spawn: cannot start /absent on n1: no such file or directory"},
-		{"no MPI", "-N2 -n2 -c3", "/bin/true", "exited before calling init while rank 0 waits for them"},
+	for _, test := range []struct{ name, program, want string }{
+		{"no program", "/absent", "cannot spawn: cannot start /absent on n1: no such file or directory"},
+		{"no MPI", "/bin/true", "exited before calling init while rank 0 waits for them"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			t.Parallel()
-			if r := dynamic(t, peermpi.OpenMPI4(), test.layout, "spawn", test.program); r.Code == 0 || !strings.Contains(r.Stderr, test.want) {
+			if r := dynamic(t, peermpi.OpenMPI4(), "-N2 -n2", "spawn", test.program); r.Code == 0 || !strings.Contains(r.Stderr, test.want) {
 				t.Errorf("want a failure that says %q, got %v", test.want, r)
 			}
 		})

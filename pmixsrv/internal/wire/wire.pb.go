@@ -178,7 +178,7 @@ func (x RankState_Phase) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use RankState_Phase.Descriptor instead.
 func (RankState_Phase) EnumDescriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{23, 0}
+	return file_wire_proto_rawDescGZIP(), []int{24, 0}
 }
 
 type Message struct {
@@ -201,6 +201,7 @@ type Message struct {
 	//	*Message_Spawn
 	//	*Message_Note
 	//	*Message_Service
+	//	*Message_Signalled
 	//	*Message_Welcome
 	//	*Message_Job
 	//	*Message_Launch
@@ -386,6 +387,15 @@ func (x *Message) GetService() *Service {
 	return nil
 }
 
+func (x *Message) GetSignalled() *Signalled {
+	if x != nil {
+		if x, ok := x.Body.(*Message_Signalled); ok {
+			return x.Signalled
+		}
+	}
+	return nil
+}
+
 func (x *Message) GetWelcome() *Welcome {
 	if x != nil {
 		if x, ok := x.Body.(*Message_Welcome); ok {
@@ -537,6 +547,10 @@ type Message_Service struct {
 	Service *Service `protobuf:"bytes,25,opt,name=service,proto3,oneof"`
 }
 
+type Message_Signalled struct {
+	Signalled *Signalled `protobuf:"bytes,26,opt,name=signalled,proto3,oneof"`
+}
+
 type Message_Welcome struct {
 	// Head to server.
 	Welcome *Welcome `protobuf:"bytes,15,opt,name=welcome,proto3,oneof"`
@@ -607,6 +621,8 @@ func (*Message_Spawn) isMessage_Body() {}
 func (*Message_Note) isMessage_Body() {}
 
 func (*Message_Service) isMessage_Body() {}
+
+func (*Message_Signalled) isMessage_Body() {}
 
 func (*Message_Welcome) isMessage_Body() {}
 
@@ -1173,6 +1189,7 @@ type Fault struct {
 	AgeMs         uint32                 `protobuf:"varint,6,opt,name=age_ms,json=ageMs,proto3" json:"age_ms,omitempty"` // since the first sign of it
 	Waiters       string                 `protobuf:"bytes,7,opt,name=waiters,proto3" json:"waiters,omitempty"`           // ranks of waiters_job that it holds up
 	WaitersJob    uint32                 `protobuf:"varint,8,opt,name=waiters_job,json=waitersJob,proto3" json:"waiters_job,omitempty"`
+	Signal        uint32                 `protobuf:"varint,9,opt,name=signal,proto3" json:"signal,omitempty"` // that killed the ranks
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1263,6 +1280,58 @@ func (x *Fault) GetWaitersJob() uint32 {
 	return 0
 }
 
+func (x *Fault) GetSignal() uint32 {
+	if x != nil {
+		return x.Signal
+	}
+	return 0
+}
+
+// Signalled says that a signal was sent to the whole job.
+type Signalled struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Signal        uint32                 `protobuf:"varint,1,opt,name=signal,proto3" json:"signal,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Signalled) Reset() {
+	*x = Signalled{}
+	mi := &file_wire_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Signalled) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Signalled) ProtoMessage() {}
+
+func (x *Signalled) ProtoReflect() protoreflect.Message {
+	mi := &file_wire_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Signalled.ProtoReflect.Descriptor instead.
+func (*Signalled) Descriptor() ([]byte, []int) {
+	return file_wire_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Signalled) GetSignal() uint32 {
+	if x != nil {
+		return x.Signal
+	}
+	return 0
+}
+
 type Leave struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Data          []*RankData            `protobuf:"bytes,1,rep,name=data,proto3" json:"data,omitempty"`
@@ -1272,7 +1341,7 @@ type Leave struct {
 
 func (x *Leave) Reset() {
 	*x = Leave{}
-	mi := &file_wire_proto_msgTypes[9]
+	mi := &file_wire_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1284,7 +1353,7 @@ func (x *Leave) String() string {
 func (*Leave) ProtoMessage() {}
 
 func (x *Leave) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[9]
+	mi := &file_wire_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1297,7 +1366,7 @@ func (x *Leave) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Leave.ProtoReflect.Descriptor instead.
 func (*Leave) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{9}
+	return file_wire_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Leave) GetData() []*RankData {
@@ -1316,7 +1385,7 @@ type Locate struct {
 
 func (x *Locate) Reset() {
 	*x = Locate{}
-	mi := &file_wire_proto_msgTypes[10]
+	mi := &file_wire_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1328,7 +1397,7 @@ func (x *Locate) String() string {
 func (*Locate) ProtoMessage() {}
 
 func (x *Locate) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[10]
+	mi := &file_wire_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1341,7 +1410,7 @@ func (x *Locate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Locate.ProtoReflect.Descriptor instead.
 func (*Locate) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{10}
+	return file_wire_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Locate) GetNode() uint32 {
@@ -1361,7 +1430,7 @@ type Unreachable struct {
 
 func (x *Unreachable) Reset() {
 	*x = Unreachable{}
-	mi := &file_wire_proto_msgTypes[11]
+	mi := &file_wire_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1373,7 +1442,7 @@ func (x *Unreachable) String() string {
 func (*Unreachable) ProtoMessage() {}
 
 func (x *Unreachable) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[11]
+	mi := &file_wire_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1386,7 +1455,7 @@ func (x *Unreachable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Unreachable.ProtoReflect.Descriptor instead.
 func (*Unreachable) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{11}
+	return file_wire_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Unreachable) GetNode() uint32 {
@@ -1412,7 +1481,7 @@ type Terminate struct {
 
 func (x *Terminate) Reset() {
 	*x = Terminate{}
-	mi := &file_wire_proto_msgTypes[12]
+	mi := &file_wire_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1424,7 +1493,7 @@ func (x *Terminate) String() string {
 func (*Terminate) ProtoMessage() {}
 
 func (x *Terminate) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[12]
+	mi := &file_wire_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1437,7 +1506,7 @@ func (x *Terminate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Terminate.ProtoReflect.Descriptor instead.
 func (*Terminate) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{12}
+	return file_wire_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Terminate) GetText() string {
@@ -1458,7 +1527,7 @@ type Service struct {
 
 func (x *Service) Reset() {
 	*x = Service{}
-	mi := &file_wire_proto_msgTypes[13]
+	mi := &file_wire_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1470,7 +1539,7 @@ func (x *Service) String() string {
 func (*Service) ProtoMessage() {}
 
 func (x *Service) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[13]
+	mi := &file_wire_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1483,7 +1552,7 @@ func (x *Service) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Service.ProtoReflect.Descriptor instead.
 func (*Service) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{13}
+	return file_wire_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Service) GetTopic() string {
@@ -1510,7 +1579,7 @@ type Note struct {
 
 func (x *Note) Reset() {
 	*x = Note{}
-	mi := &file_wire_proto_msgTypes[14]
+	mi := &file_wire_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1522,7 +1591,7 @@ func (x *Note) String() string {
 func (*Note) ProtoMessage() {}
 
 func (x *Note) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[14]
+	mi := &file_wire_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1535,7 +1604,7 @@ func (x *Note) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Note.ProtoReflect.Descriptor instead.
 func (*Note) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{14}
+	return file_wire_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Note) GetText() string {
@@ -1556,7 +1625,7 @@ type RankData struct {
 
 func (x *RankData) Reset() {
 	*x = RankData{}
-	mi := &file_wire_proto_msgTypes[15]
+	mi := &file_wire_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1568,7 +1637,7 @@ func (x *RankData) String() string {
 func (*RankData) ProtoMessage() {}
 
 func (x *RankData) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[15]
+	mi := &file_wire_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1581,7 +1650,7 @@ func (x *RankData) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RankData.ProtoReflect.Descriptor instead.
 func (*RankData) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{15}
+	return file_wire_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *RankData) GetProc() *Proc {
@@ -1617,7 +1686,7 @@ type Fetch struct {
 
 func (x *Fetch) Reset() {
 	*x = Fetch{}
-	mi := &file_wire_proto_msgTypes[16]
+	mi := &file_wire_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1629,7 +1698,7 @@ func (x *Fetch) String() string {
 func (*Fetch) ProtoMessage() {}
 
 func (x *Fetch) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[16]
+	mi := &file_wire_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1642,7 +1711,7 @@ func (x *Fetch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fetch.ProtoReflect.Descriptor instead.
 func (*Fetch) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{16}
+	return file_wire_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Fetch) GetProc() *Proc {
@@ -1683,7 +1752,7 @@ type FenceID struct {
 
 func (x *FenceID) Reset() {
 	*x = FenceID{}
-	mi := &file_wire_proto_msgTypes[17]
+	mi := &file_wire_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1695,7 +1764,7 @@ func (x *FenceID) String() string {
 func (*FenceID) ProtoMessage() {}
 
 func (x *FenceID) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[17]
+	mi := &file_wire_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1708,7 +1777,7 @@ func (x *FenceID) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FenceID.ProtoReflect.Descriptor instead.
 func (*FenceID) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{17}
+	return file_wire_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *FenceID) GetSignature() uint64 {
@@ -1735,7 +1804,7 @@ type Members struct {
 
 func (x *Members) Reset() {
 	*x = Members{}
-	mi := &file_wire_proto_msgTypes[18]
+	mi := &file_wire_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1747,7 +1816,7 @@ func (x *Members) String() string {
 func (*Members) ProtoMessage() {}
 
 func (x *Members) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[18]
+	mi := &file_wire_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1760,7 +1829,7 @@ func (x *Members) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Members.ProtoReflect.Descriptor instead.
 func (*Members) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{18}
+	return file_wire_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Members) GetJob() uint32 {
@@ -1790,7 +1859,7 @@ type Fence struct {
 
 func (x *Fence) Reset() {
 	*x = Fence{}
-	mi := &file_wire_proto_msgTypes[19]
+	mi := &file_wire_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1802,7 +1871,7 @@ func (x *Fence) String() string {
 func (*Fence) ProtoMessage() {}
 
 func (x *Fence) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[19]
+	mi := &file_wire_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1815,7 +1884,7 @@ func (x *Fence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fence.ProtoReflect.Descriptor instead.
 func (*Fence) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{19}
+	return file_wire_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Fence) GetId() *FenceID {
@@ -1864,7 +1933,7 @@ type Pair struct {
 
 func (x *Pair) Reset() {
 	*x = Pair{}
-	mi := &file_wire_proto_msgTypes[20]
+	mi := &file_wire_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1876,7 +1945,7 @@ func (x *Pair) String() string {
 func (*Pair) ProtoMessage() {}
 
 func (x *Pair) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[20]
+	mi := &file_wire_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1889,7 +1958,7 @@ func (x *Pair) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pair.ProtoReflect.Descriptor instead.
 func (*Pair) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{20}
+	return file_wire_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Pair) GetKey() []byte {
@@ -1911,13 +1980,14 @@ type SlowFence struct {
 	Id            *FenceID               `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	Members       []*Members             `protobuf:"bytes,2,rep,name=members,proto3" json:"members,omitempty"`
 	Fatal         bool                   `protobuf:"varint,3,opt,name=fatal,proto3" json:"fatal,omitempty"`
+	Opening       bool                   `protobuf:"varint,4,opt,name=opening,proto3" json:"opening,omitempty"` // it starts something, so a member that is busy elsewhere is worth a warning
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SlowFence) Reset() {
 	*x = SlowFence{}
-	mi := &file_wire_proto_msgTypes[21]
+	mi := &file_wire_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1929,7 +1999,7 @@ func (x *SlowFence) String() string {
 func (*SlowFence) ProtoMessage() {}
 
 func (x *SlowFence) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[21]
+	mi := &file_wire_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1942,7 +2012,7 @@ func (x *SlowFence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SlowFence.ProtoReflect.Descriptor instead.
 func (*SlowFence) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{21}
+	return file_wire_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *SlowFence) GetId() *FenceID {
@@ -1966,6 +2036,13 @@ func (x *SlowFence) GetFatal() bool {
 	return false
 }
 
+func (x *SlowFence) GetOpening() bool {
+	if x != nil {
+		return x.Opening
+	}
+	return false
+}
+
 type Survey struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -1974,7 +2051,7 @@ type Survey struct {
 
 func (x *Survey) Reset() {
 	*x = Survey{}
-	mi := &file_wire_proto_msgTypes[22]
+	mi := &file_wire_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1986,7 +2063,7 @@ func (x *Survey) String() string {
 func (*Survey) ProtoMessage() {}
 
 func (x *Survey) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[22]
+	mi := &file_wire_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1999,7 +2076,7 @@ func (x *Survey) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Survey.ProtoReflect.Descriptor instead.
 func (*Survey) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{22}
+	return file_wire_proto_rawDescGZIP(), []int{23}
 }
 
 type RankState struct {
@@ -2018,7 +2095,7 @@ type RankState struct {
 
 func (x *RankState) Reset() {
 	*x = RankState{}
-	mi := &file_wire_proto_msgTypes[23]
+	mi := &file_wire_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2030,7 +2107,7 @@ func (x *RankState) String() string {
 func (*RankState) ProtoMessage() {}
 
 func (x *RankState) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[23]
+	mi := &file_wire_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2043,7 +2120,7 @@ func (x *RankState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RankState.ProtoReflect.Descriptor instead.
 func (*RankState) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{23}
+	return file_wire_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *RankState) GetProc() *Proc {
@@ -2113,7 +2190,7 @@ type Name struct {
 
 func (x *Name) Reset() {
 	*x = Name{}
-	mi := &file_wire_proto_msgTypes[24]
+	mi := &file_wire_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2125,7 +2202,7 @@ func (x *Name) String() string {
 func (*Name) ProtoMessage() {}
 
 func (x *Name) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[24]
+	mi := &file_wire_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2138,7 +2215,7 @@ func (x *Name) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Name.ProtoReflect.Descriptor instead.
 func (*Name) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{24}
+	return file_wire_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Name) GetOwner() *Proc {
@@ -2172,7 +2249,7 @@ type Publish struct {
 
 func (x *Publish) Reset() {
 	*x = Publish{}
-	mi := &file_wire_proto_msgTypes[25]
+	mi := &file_wire_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2184,7 +2261,7 @@ func (x *Publish) String() string {
 func (*Publish) ProtoMessage() {}
 
 func (x *Publish) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[25]
+	mi := &file_wire_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2197,7 +2274,7 @@ func (x *Publish) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Publish.ProtoReflect.Descriptor instead.
 func (*Publish) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{25}
+	return file_wire_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Publish) GetNames() []*Name {
@@ -2225,7 +2302,7 @@ type Lookup struct {
 
 func (x *Lookup) Reset() {
 	*x = Lookup{}
-	mi := &file_wire_proto_msgTypes[26]
+	mi := &file_wire_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2237,7 +2314,7 @@ func (x *Lookup) String() string {
 func (*Lookup) ProtoMessage() {}
 
 func (x *Lookup) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[26]
+	mi := &file_wire_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2250,7 +2327,7 @@ func (x *Lookup) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lookup.ProtoReflect.Descriptor instead.
 func (*Lookup) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{26}
+	return file_wire_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Lookup) GetKeys() [][]byte {
@@ -2284,7 +2361,7 @@ type Unpublish struct {
 
 func (x *Unpublish) Reset() {
 	*x = Unpublish{}
-	mi := &file_wire_proto_msgTypes[27]
+	mi := &file_wire_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2296,7 +2373,7 @@ func (x *Unpublish) String() string {
 func (*Unpublish) ProtoMessage() {}
 
 func (x *Unpublish) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[27]
+	mi := &file_wire_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2309,7 +2386,7 @@ func (x *Unpublish) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Unpublish.ProtoReflect.Descriptor instead.
 func (*Unpublish) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{27}
+	return file_wire_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Unpublish) GetOwner() *Proc {
@@ -2340,7 +2417,7 @@ type App struct {
 
 func (x *App) Reset() {
 	*x = App{}
-	mi := &file_wire_proto_msgTypes[28]
+	mi := &file_wire_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2352,7 +2429,7 @@ func (x *App) String() string {
 func (*App) ProtoMessage() {}
 
 func (x *App) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[28]
+	mi := &file_wire_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2365,7 +2442,7 @@ func (x *App) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use App.ProtoReflect.Descriptor instead.
 func (*App) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{28}
+	return file_wire_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *App) GetCommand() []byte {
@@ -2421,7 +2498,7 @@ type Spawn struct {
 
 func (x *Spawn) Reset() {
 	*x = Spawn{}
-	mi := &file_wire_proto_msgTypes[29]
+	mi := &file_wire_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2433,7 +2510,7 @@ func (x *Spawn) String() string {
 func (*Spawn) ProtoMessage() {}
 
 func (x *Spawn) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[29]
+	mi := &file_wire_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2446,7 +2523,7 @@ func (x *Spawn) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Spawn.ProtoReflect.Descriptor instead.
 func (*Spawn) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{29}
+	return file_wire_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Spawn) GetParent() *Proc {
@@ -2481,7 +2558,7 @@ type Launch struct {
 
 func (x *Launch) Reset() {
 	*x = Launch{}
-	mi := &file_wire_proto_msgTypes[30]
+	mi := &file_wire_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2493,7 +2570,7 @@ func (x *Launch) String() string {
 func (*Launch) ProtoMessage() {}
 
 func (x *Launch) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[30]
+	mi := &file_wire_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2506,7 +2583,7 @@ func (x *Launch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Launch.ProtoReflect.Descriptor instead.
 func (*Launch) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{30}
+	return file_wire_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Launch) GetJob() uint32 {
@@ -2543,7 +2620,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_wire_proto_msgTypes[31]
+	mi := &file_wire_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2555,7 +2632,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[31]
+	mi := &file_wire_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2568,7 +2645,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{31}
+	return file_wire_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Event) GetSource() *Proc {
@@ -2611,7 +2688,7 @@ var File_wire_proto protoreflect.FileDescriptor
 const file_wire_proto_rawDesc = "" +
 	"\n" +
 	"\n" +
-	"wire.proto\x12\fgompi.server\"\xb7\t\n" +
+	"wire.proto\x12\fgompi.server\"\xf0\t\n" +
 	"\aMessage\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12+\n" +
 	"\x05reply\x18\x02 \x01(\v2\x13.gompi.server.ReplyH\x00R\x05reply\x12.\n" +
@@ -2629,7 +2706,8 @@ const file_wire_proto_rawDesc = "" +
 	"\tunpublish\x18\f \x01(\v2\x17.gompi.server.UnpublishH\x00R\tunpublish\x12+\n" +
 	"\x05spawn\x18\r \x01(\v2\x13.gompi.server.SpawnH\x00R\x05spawn\x12(\n" +
 	"\x04note\x18\x0e \x01(\v2\x12.gompi.server.NoteH\x00R\x04note\x121\n" +
-	"\aservice\x18\x19 \x01(\v2\x15.gompi.server.ServiceH\x00R\aservice\x121\n" +
+	"\aservice\x18\x19 \x01(\v2\x15.gompi.server.ServiceH\x00R\aservice\x127\n" +
+	"\tsignalled\x18\x1a \x01(\v2\x17.gompi.server.SignalledH\x00R\tsignalled\x121\n" +
 	"\awelcome\x18\x0f \x01(\v2\x15.gompi.server.WelcomeH\x00R\awelcome\x12%\n" +
 	"\x03job\x18\x10 \x01(\v2\x11.gompi.server.JobH\x00R\x03job\x12.\n" +
 	"\x06launch\x18\x11 \x01(\v2\x14.gompi.server.LaunchH\x00R\x06launch\x12.\n" +
@@ -2693,7 +2771,7 @@ const file_wire_proto_rawDesc = "" +
 	"\x06EXITED\x10\x01\x12\x11\n" +
 	"\rNEVER_STARTED\x10\x02\x12\n" +
 	"\n" +
-	"\x06FAILED\x10\x03\"\xa5\x02\n" +
+	"\x06FAILED\x10\x03\"\xbd\x02\n" +
 	"\x05Fault\x12,\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x18.gompi.server.Fault.KindR\x04kind\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\rR\x03job\x12\x14\n" +
@@ -2703,14 +2781,17 @@ const file_wire_proto_rawDesc = "" +
 	"\x06age_ms\x18\x06 \x01(\rR\x05ageMs\x12\x18\n" +
 	"\awaiters\x18\a \x01(\tR\awaiters\x12\x1f\n" +
 	"\vwaiters_job\x18\b \x01(\rR\n" +
-	"waitersJob\"C\n" +
+	"waitersJob\x12\x16\n" +
+	"\x06signal\x18\t \x01(\rR\x06signal\"C\n" +
 	"\x04Kind\x12\t\n" +
 	"\x05SETUP\x10\x00\x12\r\n" +
 	"\tNODE_LOST\x10\x01\x12\n" +
 	"\n" +
 	"\x06KILLED\x10\x02\x12\b\n" +
 	"\x04DIED\x10\x03\x12\v\n" +
-	"\aABORTED\x10\x04\"3\n" +
+	"\aABORTED\x10\x04\"#\n" +
+	"\tSignalled\x12\x16\n" +
+	"\x06signal\x18\x01 \x01(\rR\x06signal\"3\n" +
 	"\x05Leave\x12*\n" +
 	"\x04data\x18\x01 \x03(\v2\x16.gompi.server.RankDataR\x04data\"\x1c\n" +
 	"\x06Locate\x12\x12\n" +
@@ -2751,11 +2832,12 @@ const file_wire_proto_rawDesc = "" +
 	"context_id\x18\x05 \x01(\x04R\tcontextId\".\n" +
 	"\x04Pair\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\fR\x05value\"y\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value\"\x93\x01\n" +
 	"\tSlowFence\x12%\n" +
 	"\x02id\x18\x01 \x01(\v2\x15.gompi.server.FenceIDR\x02id\x12/\n" +
 	"\amembers\x18\x02 \x03(\v2\x15.gompi.server.MembersR\amembers\x12\x14\n" +
-	"\x05fatal\x18\x03 \x01(\bR\x05fatal\"\b\n" +
+	"\x05fatal\x18\x03 \x01(\bR\x05fatal\x12\x18\n" +
+	"\aopening\x18\x04 \x01(\bR\aopening\"\b\n" +
 	"\x06Survey\"\xc2\x02\n" +
 	"\tRankState\x12&\n" +
 	"\x04proc\x18\x01 \x01(\v2\x12.gompi.server.ProcR\x04proc\x12\x10\n" +
@@ -2819,7 +2901,7 @@ func file_wire_proto_rawDescGZIP() []byte {
 }
 
 var file_wire_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_wire_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
+var file_wire_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
 var file_wire_proto_goTypes = []any{
 	(Ending_How)(0),      // 0: gompi.server.Ending.How
 	(Fault_Kind)(0),      // 1: gompi.server.Fault.Kind
@@ -2833,88 +2915,90 @@ var file_wire_proto_goTypes = []any{
 	(*Library)(nil),      // 9: gompi.server.Library
 	(*Ending)(nil),       // 10: gompi.server.Ending
 	(*Fault)(nil),        // 11: gompi.server.Fault
-	(*Leave)(nil),        // 12: gompi.server.Leave
-	(*Locate)(nil),       // 13: gompi.server.Locate
-	(*Unreachable)(nil),  // 14: gompi.server.Unreachable
-	(*Terminate)(nil),    // 15: gompi.server.Terminate
-	(*Service)(nil),      // 16: gompi.server.Service
-	(*Note)(nil),         // 17: gompi.server.Note
-	(*RankData)(nil),     // 18: gompi.server.RankData
-	(*Fetch)(nil),        // 19: gompi.server.Fetch
-	(*FenceID)(nil),      // 20: gompi.server.FenceID
-	(*Members)(nil),      // 21: gompi.server.Members
-	(*Fence)(nil),        // 22: gompi.server.Fence
-	(*Pair)(nil),         // 23: gompi.server.Pair
-	(*SlowFence)(nil),    // 24: gompi.server.SlowFence
-	(*Survey)(nil),       // 25: gompi.server.Survey
-	(*RankState)(nil),    // 26: gompi.server.RankState
-	(*Name)(nil),         // 27: gompi.server.Name
-	(*Publish)(nil),      // 28: gompi.server.Publish
-	(*Lookup)(nil),       // 29: gompi.server.Lookup
-	(*Unpublish)(nil),    // 30: gompi.server.Unpublish
-	(*App)(nil),          // 31: gompi.server.App
-	(*Spawn)(nil),        // 32: gompi.server.Spawn
-	(*Launch)(nil),       // 33: gompi.server.Launch
-	(*Event)(nil),        // 34: gompi.server.Event
+	(*Signalled)(nil),    // 12: gompi.server.Signalled
+	(*Leave)(nil),        // 13: gompi.server.Leave
+	(*Locate)(nil),       // 14: gompi.server.Locate
+	(*Unreachable)(nil),  // 15: gompi.server.Unreachable
+	(*Terminate)(nil),    // 16: gompi.server.Terminate
+	(*Service)(nil),      // 17: gompi.server.Service
+	(*Note)(nil),         // 18: gompi.server.Note
+	(*RankData)(nil),     // 19: gompi.server.RankData
+	(*Fetch)(nil),        // 20: gompi.server.Fetch
+	(*FenceID)(nil),      // 21: gompi.server.FenceID
+	(*Members)(nil),      // 22: gompi.server.Members
+	(*Fence)(nil),        // 23: gompi.server.Fence
+	(*Pair)(nil),         // 24: gompi.server.Pair
+	(*SlowFence)(nil),    // 25: gompi.server.SlowFence
+	(*Survey)(nil),       // 26: gompi.server.Survey
+	(*RankState)(nil),    // 27: gompi.server.RankState
+	(*Name)(nil),         // 28: gompi.server.Name
+	(*Publish)(nil),      // 29: gompi.server.Publish
+	(*Lookup)(nil),       // 30: gompi.server.Lookup
+	(*Unpublish)(nil),    // 31: gompi.server.Unpublish
+	(*App)(nil),          // 32: gompi.server.App
+	(*Spawn)(nil),        // 33: gompi.server.Spawn
+	(*Launch)(nil),       // 34: gompi.server.Launch
+	(*Event)(nil),        // 35: gompi.server.Event
 }
 var file_wire_proto_depIdxs = []int32{
 	4,  // 0: gompi.server.Message.reply:type_name -> gompi.server.Reply
 	8,  // 1: gompi.server.Message.active:type_name -> gompi.server.Active
 	9,  // 2: gompi.server.Message.library:type_name -> gompi.server.Library
 	11, // 3: gompi.server.Message.fault:type_name -> gompi.server.Fault
-	12, // 4: gompi.server.Message.leave:type_name -> gompi.server.Leave
-	13, // 5: gompi.server.Message.locate:type_name -> gompi.server.Locate
-	14, // 6: gompi.server.Message.unreachable:type_name -> gompi.server.Unreachable
-	24, // 7: gompi.server.Message.slow_fence:type_name -> gompi.server.SlowFence
-	28, // 8: gompi.server.Message.publish:type_name -> gompi.server.Publish
-	29, // 9: gompi.server.Message.lookup:type_name -> gompi.server.Lookup
-	30, // 10: gompi.server.Message.unpublish:type_name -> gompi.server.Unpublish
-	32, // 11: gompi.server.Message.spawn:type_name -> gompi.server.Spawn
-	17, // 12: gompi.server.Message.note:type_name -> gompi.server.Note
-	16, // 13: gompi.server.Message.service:type_name -> gompi.server.Service
-	7,  // 14: gompi.server.Message.welcome:type_name -> gompi.server.Welcome
-	6,  // 15: gompi.server.Message.job:type_name -> gompi.server.Job
-	33, // 16: gompi.server.Message.launch:type_name -> gompi.server.Launch
-	25, // 17: gompi.server.Message.survey:type_name -> gompi.server.Survey
-	15, // 18: gompi.server.Message.terminate:type_name -> gompi.server.Terminate
-	10, // 19: gompi.server.Message.ending:type_name -> gompi.server.Ending
-	34, // 20: gompi.server.Message.event:type_name -> gompi.server.Event
-	19, // 21: gompi.server.Message.fetch:type_name -> gompi.server.Fetch
-	22, // 22: gompi.server.Message.arrive:type_name -> gompi.server.Fence
-	22, // 23: gompi.server.Message.release:type_name -> gompi.server.Fence
-	18, // 24: gompi.server.Reply.data:type_name -> gompi.server.RankData
-	27, // 25: gompi.server.Reply.names:type_name -> gompi.server.Name
-	26, // 26: gompi.server.Reply.ranks:type_name -> gompi.server.RankState
-	5,  // 27: gompi.server.Job.parent:type_name -> gompi.server.Proc
-	6,  // 28: gompi.server.Welcome.jobs:type_name -> gompi.server.Job
-	5,  // 29: gompi.server.Library.proc:type_name -> gompi.server.Proc
-	0,  // 30: gompi.server.Ending.how:type_name -> gompi.server.Ending.How
-	20, // 31: gompi.server.Ending.next_fences:type_name -> gompi.server.FenceID
-	1,  // 32: gompi.server.Fault.kind:type_name -> gompi.server.Fault.Kind
-	18, // 33: gompi.server.Leave.data:type_name -> gompi.server.RankData
-	5,  // 34: gompi.server.RankData.proc:type_name -> gompi.server.Proc
-	5,  // 35: gompi.server.Fetch.proc:type_name -> gompi.server.Proc
-	20, // 36: gompi.server.Fence.id:type_name -> gompi.server.FenceID
-	18, // 37: gompi.server.Fence.data:type_name -> gompi.server.RankData
-	23, // 38: gompi.server.Fence.pairs:type_name -> gompi.server.Pair
-	20, // 39: gompi.server.SlowFence.id:type_name -> gompi.server.FenceID
-	21, // 40: gompi.server.SlowFence.members:type_name -> gompi.server.Members
-	5,  // 41: gompi.server.RankState.proc:type_name -> gompi.server.Proc
-	2,  // 42: gompi.server.RankState.phase:type_name -> gompi.server.RankState.Phase
-	20, // 43: gompi.server.RankState.fences:type_name -> gompi.server.FenceID
-	5,  // 44: gompi.server.Name.owner:type_name -> gompi.server.Proc
-	27, // 45: gompi.server.Publish.names:type_name -> gompi.server.Name
-	5,  // 46: gompi.server.Unpublish.owner:type_name -> gompi.server.Proc
-	5,  // 47: gompi.server.Spawn.parent:type_name -> gompi.server.Proc
-	31, // 48: gompi.server.Spawn.apps:type_name -> gompi.server.App
-	23, // 49: gompi.server.Spawn.pairs:type_name -> gompi.server.Pair
-	32, // 50: gompi.server.Launch.spawn:type_name -> gompi.server.Spawn
-	5,  // 51: gompi.server.Event.source:type_name -> gompi.server.Proc
-	52, // [52:52] is the sub-list for method output_type
-	52, // [52:52] is the sub-list for method input_type
-	52, // [52:52] is the sub-list for extension type_name
-	52, // [52:52] is the sub-list for extension extendee
-	0,  // [0:52] is the sub-list for field type_name
+	13, // 4: gompi.server.Message.leave:type_name -> gompi.server.Leave
+	14, // 5: gompi.server.Message.locate:type_name -> gompi.server.Locate
+	15, // 6: gompi.server.Message.unreachable:type_name -> gompi.server.Unreachable
+	25, // 7: gompi.server.Message.slow_fence:type_name -> gompi.server.SlowFence
+	29, // 8: gompi.server.Message.publish:type_name -> gompi.server.Publish
+	30, // 9: gompi.server.Message.lookup:type_name -> gompi.server.Lookup
+	31, // 10: gompi.server.Message.unpublish:type_name -> gompi.server.Unpublish
+	33, // 11: gompi.server.Message.spawn:type_name -> gompi.server.Spawn
+	18, // 12: gompi.server.Message.note:type_name -> gompi.server.Note
+	17, // 13: gompi.server.Message.service:type_name -> gompi.server.Service
+	12, // 14: gompi.server.Message.signalled:type_name -> gompi.server.Signalled
+	7,  // 15: gompi.server.Message.welcome:type_name -> gompi.server.Welcome
+	6,  // 16: gompi.server.Message.job:type_name -> gompi.server.Job
+	34, // 17: gompi.server.Message.launch:type_name -> gompi.server.Launch
+	26, // 18: gompi.server.Message.survey:type_name -> gompi.server.Survey
+	16, // 19: gompi.server.Message.terminate:type_name -> gompi.server.Terminate
+	10, // 20: gompi.server.Message.ending:type_name -> gompi.server.Ending
+	35, // 21: gompi.server.Message.event:type_name -> gompi.server.Event
+	20, // 22: gompi.server.Message.fetch:type_name -> gompi.server.Fetch
+	23, // 23: gompi.server.Message.arrive:type_name -> gompi.server.Fence
+	23, // 24: gompi.server.Message.release:type_name -> gompi.server.Fence
+	19, // 25: gompi.server.Reply.data:type_name -> gompi.server.RankData
+	28, // 26: gompi.server.Reply.names:type_name -> gompi.server.Name
+	27, // 27: gompi.server.Reply.ranks:type_name -> gompi.server.RankState
+	5,  // 28: gompi.server.Job.parent:type_name -> gompi.server.Proc
+	6,  // 29: gompi.server.Welcome.jobs:type_name -> gompi.server.Job
+	5,  // 30: gompi.server.Library.proc:type_name -> gompi.server.Proc
+	0,  // 31: gompi.server.Ending.how:type_name -> gompi.server.Ending.How
+	21, // 32: gompi.server.Ending.next_fences:type_name -> gompi.server.FenceID
+	1,  // 33: gompi.server.Fault.kind:type_name -> gompi.server.Fault.Kind
+	19, // 34: gompi.server.Leave.data:type_name -> gompi.server.RankData
+	5,  // 35: gompi.server.RankData.proc:type_name -> gompi.server.Proc
+	5,  // 36: gompi.server.Fetch.proc:type_name -> gompi.server.Proc
+	21, // 37: gompi.server.Fence.id:type_name -> gompi.server.FenceID
+	19, // 38: gompi.server.Fence.data:type_name -> gompi.server.RankData
+	24, // 39: gompi.server.Fence.pairs:type_name -> gompi.server.Pair
+	21, // 40: gompi.server.SlowFence.id:type_name -> gompi.server.FenceID
+	22, // 41: gompi.server.SlowFence.members:type_name -> gompi.server.Members
+	5,  // 42: gompi.server.RankState.proc:type_name -> gompi.server.Proc
+	2,  // 43: gompi.server.RankState.phase:type_name -> gompi.server.RankState.Phase
+	21, // 44: gompi.server.RankState.fences:type_name -> gompi.server.FenceID
+	5,  // 45: gompi.server.Name.owner:type_name -> gompi.server.Proc
+	28, // 46: gompi.server.Publish.names:type_name -> gompi.server.Name
+	5,  // 47: gompi.server.Unpublish.owner:type_name -> gompi.server.Proc
+	5,  // 48: gompi.server.Spawn.parent:type_name -> gompi.server.Proc
+	32, // 49: gompi.server.Spawn.apps:type_name -> gompi.server.App
+	24, // 50: gompi.server.Spawn.pairs:type_name -> gompi.server.Pair
+	33, // 51: gompi.server.Launch.spawn:type_name -> gompi.server.Spawn
+	5,  // 52: gompi.server.Event.source:type_name -> gompi.server.Proc
+	53, // [53:53] is the sub-list for method output_type
+	53, // [53:53] is the sub-list for method input_type
+	53, // [53:53] is the sub-list for extension type_name
+	53, // [53:53] is the sub-list for extension extendee
+	0,  // [0:53] is the sub-list for field type_name
 }
 
 func init() { file_wire_proto_init() }
@@ -2937,6 +3021,7 @@ func file_wire_proto_init() {
 		(*Message_Spawn)(nil),
 		(*Message_Note)(nil),
 		(*Message_Service)(nil),
+		(*Message_Signalled)(nil),
 		(*Message_Welcome)(nil),
 		(*Message_Job)(nil),
 		(*Message_Launch)(nil),
@@ -2954,7 +3039,7 @@ func file_wire_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_wire_proto_rawDesc), len(file_wire_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   32,
+			NumMessages:   33,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
