@@ -45,7 +45,10 @@ func runHead(brief *conversation.Brief, srun *conversation.Channel) error {
 	for err == nil { // srun closes its side when the tasks are gone
 		_, _, err = srun.Receive()
 	}
-	code, _ := head.Close()
+	code, failed := head.Close()
+	if failed && code == 0 {
+		code = 256 // srun takes 0 for "no opinion", and would say 137 for the killed tasks
+	}
 	srun.Send("done %d", code)
 	return nil
 }

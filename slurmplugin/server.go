@@ -3,11 +3,13 @@ package slurmplugin
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"os"
 	"os/signal"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -33,6 +35,9 @@ type node struct {
 	stepd     *conversation.Channel
 	inherited []string // the tasks' environment as Slurm made it
 	environ   []string // the same without the join token
+
+	mu     sync.Mutex
+	rankOf map[int]int // by pid; only serveStepd writes it
 }
 
 // runServer hosts the node's server. Its output streams are those of the node's first task.
@@ -41,7 +46,7 @@ func runServer(brief *conversation.Brief, stepd *conversation.Channel) error {
 	signals := make(chan os.Signal, len(jobSignals))
 	signal.Notify(signals, jobSignals...)
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // our streams end with slurmstepd
-	n := &node{stepd: stepd, inherited: brief.All("env")}
+	n := &node{stepd: stepd, inherited: brief.All("env"), rankOf: map[int]int{}}
 	n.name = lookup(n.inherited, "SLURMD_NODENAME")
 	n.environ = slices.DeleteFunc(slices.Clone(n.inherited), func(entry string) bool {
 		return strings.HasPrefix(entry, conversation.StepVariable+"=")
@@ -98,13 +103,13 @@ func (n *node) configure(brief *conversation.Brief) (pmixsrv.ServerConfig, error
 		Environ:    n.environ,
 		Log:        log.upTo(settings.Level(brief.Number("log-level"))),
 		Report:     func(text string) { fmt.Fprintln(os.Stderr, text) },
+		Spawn:      n.spawn,
 		TrackFile:  func(path string) { n.stepd.Send("litter %s", path) },
 	}, brief.Err()
 }
 
 // serveStepd returns only if slurmstepd dies.
 func (n *node) serveStepd() {
-	rankOf := map[int]int{} // by pid
 	for {
 		message, socket, err := n.stepd.Receive()
 		if err != nil {
@@ -113,17 +118,26 @@ func (n *node) serveStepd() {
 		var rank, pid int
 		var status syscall.WaitStatus
 		if _, err := fmt.Sscanf(message, "task %d %d", &rank, &pid); err == nil {
-			rankOf[pid] = rank
+			n.mu.Lock()
+			n.rankOf[pid] = rank
+			n.mu.Unlock()
 			if err := n.admit(rank, pid, socket); err != nil {
 				fmt.Fprintf(os.Stderr, msgCannotStart+"\n", n.name, fmt.Errorf("rank %d: %w", rank, err))
 				os.Exit(1) // which fails the tasks that wait for an answer
 			}
 		} else if _, err := fmt.Sscanf(message, "exit %d %d", &pid, &status); err == nil {
-			if rank, ok := rankOf[pid]; ok {
+			if rank, ok := n.rankOf[pid]; ok {
 				n.server.Exited(rank, status)
 			}
 		}
 	}
+}
+
+// tasks returns the pids of the node's tasks.
+func (n *node) tasks() []int {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return slices.Collect(maps.Keys(n.rankOf))
 }
 
 // admit answers a task that is waiting in the plugin's hook, so its pid cannot have been reused.

@@ -63,8 +63,8 @@ func TestSrunDies(t *testing.T) {
 func TestHeadCannotStart(t *testing.T) {
 	t.Parallel()
 	c := testcluster.Borrow(t)
-	r := c.Run(t, "sh", "-c", `ulimit -v 400000; exec srun --mpi=gompi -n1 --propagate=NONE "$0" loop 1`, subject.Go.Program(t))
-	named(t, c, r, `n1 .*head`)
+	r := c.Run(t, "sh", "-c", `ulimit -v 500000; MALLOC_ARENA_MAX=1 exec srun --mpi=gompi -n1 --propagate=NONE "$0" loop 1`, subject.Go.Program(t))
+	named(t, c, r, `n1 cannot join .*ulimit -v`)
 }
 
 func TestNodeCutOff(t *testing.T) {

@@ -101,6 +101,15 @@ func TestDifferentLibrariesInOneJob(t *testing.T) {
 	}
 }
 
+func TestAbortWithCodeZero(t *testing.T) {
+	t.Parallel()
+	c := testcluster.Borrow(t)
+	r := c.Do(t, subject.Go.Srun(t, subject.Layout, "abort", "0"))
+	if strings.Contains(r.OK(t), "finished") || len(subject.Messages(r.Stderr)) != 1 {
+		t.Errorf("want an early end with one message, got %v", r)
+	}
+}
+
 func TestAbortEndsEveryComponent(t *testing.T) {
 	t.Parallel()
 	c := testcluster.Borrow(t)

@@ -66,5 +66,14 @@ func TestConfined(t *testing.T) {
 		gate.Open(t)
 		subject.Succeeded(t, job.Wait(t), runtime.NumCPU())
 	})
+	t.Run("a spawned rank has the tasks' CPUs and limits", func(t *testing.T) {
+		out := c.Run(t, "sh", "-c", `ulimit -t 777; exec srun --mpi=gompi -n1 -c$1 --cpu-bind=map_cpu:0 "$0" spawn`,
+			subject.Go.Program(t), fmt.Sprint(runtime.NumCPU())).OK(t)
+		for _, want := range []string{"Cpus_allowed_list: 0 ", "Max cpu time 777 "} {
+			if !strings.Contains(strings.Join(strings.Fields(out), " "), want) {
+				t.Errorf("want %q in:\n%s", want, out)
+			}
+		}
+	})
 	c.AssertClean(t)
 }

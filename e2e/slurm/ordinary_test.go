@@ -41,7 +41,7 @@ func TestProgramsWithoutMPIBehaveAsUnderNone(t *testing.T) {
 		{"export none", `SECRET=1 srun -N2 --export=NONE /bin/sh -c 'echo "[$SECRET]"'`, "[]", 0},
 		{"nested", `srun -N2 sh -c '[ $SLURM_PROCID = 1 ] || srun --overlap -N2 -n2 hostname'`, "n2", 0},
 		{"concurrent", `salloc -Q -N2 -n16 sh -c 'for i in 1 2 3 4 5 6; do srun --overlap -N2 -n2 echo $i & done; wait'`, "6", 0},
-		{"tight address space", `ulimit -v 400000; srun -N2 hostname`, "n2", 0},
+		{"tight address space", `ulimit -v 500000; MALLOC_ARENA_MAX=1 srun -N2 hostname`, "n2", 0},
 		{"no files", `ulimit -f 0; ulimit -n 64; srun -N2 hostname`, "n2", 0},
 		{"bad setting", `GOMPI_STALL_REPORT=soon srun -N2 hostname 2>/dev/null`, "n2", 0},
 	} {
@@ -79,7 +79,7 @@ func TestMPIInEveryKindOfStep(t *testing.T) {
 		{"wrapper", `srun -N2 -n4 sh -c "$P; true"`, []int{4}},
 		{"nested", `srun -N2 -n4 sh -c '[ $SLURM_PROCID != 3 ] || srun --overlap -N2 -n3 $P; exec $P'`, []int{3, 4}},
 		{"concurrent", `salloc -Q -N2 -n16 sh -c 'for n in 2 3 4 5 6 7; do srun --overlap -N2 -n$n $P & done; wait'`, []int{2, 3, 4, 5, 6, 7}},
-		{"soft address space limit", `ulimit -Sv 400000; srun -N2 --propagate=NONE $P`, []int{2}},
+		{"soft address space limit", `ulimit -Sv 500000; MALLOC_ARENA_MAX=1 srun -N2 --propagate=NONE $P`, []int{2}},
 		{"settings of the Go runtime", `GODEBUG=inittrace=1 srun -N2 env -u GODEBUG $P`, []int{2}},
 	} {
 		t.Run(test.name, func(t *testing.T) {

@@ -60,6 +60,26 @@ static void on_signal(int number)
 		_exit(number);
 }
 
+#ifdef MPICH
+/*
+ * Over TCP, MPICH 4's MPI_Finalize now and then deadlocks under any launcher: one rank is still
+ * closing its connections when its peer has stopped serving them. So do only its part with PMI.
+ */
+static int finalize(void)
+{
+	const char *requests[] = { "cmd=barrier_in\n", "cmd=finalize\n" };
+	int fd = atoi(getenv("PMI_FD"));
+	char reply[256];
+
+	for (int i = 0; i < 2; i++)
+		if (write(fd, requests[i], strlen(requests[i])) < 0 || read(fd, reply, sizeof(reply)) <= 0)
+			_exit(1);
+	_exit(0);
+}
+#else
+#define finalize MPI_Finalize
+#endif
+
 int main(int argc, char **argv)
 {
 	const char *mode = argv[1], *argument = argc > 2 ? argv[2] : "";
@@ -83,5 +103,5 @@ int main(int argc, char **argv)
 	check_sum(1);
 	if (rank == 0)
 		printf("finished with %d\n", size);
-	return MPI_Finalize();
+	return finalize();
 }

@@ -7,6 +7,7 @@
 //	exit CODE    the last rank exits without finalizing
 //	abort CODE   the last rank aborts
 //	killed       the last rank gets SIGKILL
+//	spawn        start one more rank, which outlives these and prints its CPUs and limits
 //	hog          the last rank fills 2 GiB
 package main
 
@@ -42,6 +43,9 @@ func run(ctx context.Context, c *mpi.Comm) error {
 	number, _ := strconv.Atoi(flag.Arg(1))
 	if err := checkSum(ctx, c, 0); err != nil {
 		return err
+	}
+	if mode == "spawn" {
+		return spawn(ctx, c)
 	}
 	if mode != "report" {
 		fmt.Println("ready", c.Rank())
@@ -91,6 +95,22 @@ func report(ctx context.Context, c *mpi.Comm) error {
 	}
 	fmt.Printf("rank %d of %d is task %s on %s after %d with %v\n",
 		rank, size, os.Getenv("SLURM_PROCID"), os.Getenv("SLURMD_NODENAME"), left[0], members)
+	return nil
+}
+
+func spawn(ctx context.Context, c *mpi.Comm) error {
+	if flag.Arg(1) != "child" {
+		_, err := c.Spawn(ctx, []mpi.Program{{Path: os.Args[0], Args: []string{"spawn", "child"}, Ranks: 1}})
+		return err
+	}
+	time.Sleep(2500 * time.Millisecond) // longer than slurmstepd waits for gompid
+	for _, file := range []string{"/proc/self/status", "/proc/self/limits"} {
+		text, err := os.ReadFile(file)
+		if err != nil {
+			return err
+		}
+		fmt.Printf("%s", text)
+	}
 	return nil
 }
 
