@@ -26,7 +26,7 @@ func TestFaultsAreReported(t *testing.T) {
 		"fatal": {blamed, "on purpose", "the job has 2 ranks"},
 		"error": {blamed, "on purpose"},
 		"abort": {"rank 1 on n0 called Abort with code 0: on purpose"},
-		"stall": {"no rank has made progress", "waiting in Send", "faults_test.go:", "wait cycle"},
+		"stall": {"gompi: stalled: the job has 2 ranks", "waiting in Send", "faults_test.go:", "wait cycle"},
 		"exit":  {blamed, "it exited without finishing the test"},
 	} {
 		for _, runner := range []string{"Run", "RunProcesses"} {

@@ -150,7 +150,7 @@ func (r *rank) run(ctx context.Context, t *testing.T, f func(*testing.T, *mpi.Co
 		}
 	case r.ended.Load() == nil:
 		if ctx.Err() == nil {
-			r.job.explain.Do(func() { t.Logf("when this rank failed, %s", r.job.describe()) })
+			r.job.explain.Do(func() { t.Logf("when this rank failed, %s", r.job.describe(0)) })
 		}
 		r.die("its test failed")
 	}

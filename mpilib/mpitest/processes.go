@@ -94,7 +94,7 @@ func supervise(t *testing.T, n int, call string, o options) {
 			if err != nil {
 				how := err.Error()
 				j.ranks[i].ended.Store(&how)
-				j.explain.Do(func() { giveUp(fmt.Errorf("gompi: rank %d failed; %s", i, j.describe())) })
+				j.explain.Do(func() { giveUp(fmt.Errorf("gompi: rank %d failed; %s", i, j.describe(0))) })
 			}
 			t.Run(fmt.Sprint("rank", i), func(t *testing.T) {
 				_, _ = fmt.Fprint(t.Output(), p.transcript())

@@ -28,7 +28,7 @@ func (j *job) watch(ctx context.Context, giveUp context.CancelCauseFunc, stallAf
 				still, last = 0, progress
 			}
 			if still == checks {
-				giveUp(fmt.Errorf("gompi: no rank has made progress for %v; %s", stallAfter, j.describe()))
+				giveUp(fmt.Errorf("gompi: stalled: %s", j.describe(stallAfter)))
 			}
 		}
 	}
@@ -48,14 +48,14 @@ func (j *job) survey() (progress uint64, allWait bool) {
 	return progress, allWait
 }
 
-// describe says what the ranks are doing.
-func (j *job) describe() string {
+// describe says what the ranks are doing, having made no progress for idle.
+func (j *job) describe(idle time.Duration) string {
 	ranks := make([]stall.Rank, len(j.ranks))
 	for i, r := range j.ranks {
 		if how := r.ended.Load(); how != nil {
 			ranks[i] = stall.Rank{Rank: i, Known: "has ended: " + *how}
 		} else {
-			ranks[i] = stall.Rank{Rank: i, State: &stall.State{Activity: r.activity()}}
+			ranks[i] = stall.Rank{Rank: i, State: &stall.State{Activity: r.activity(), Idle: idle}}
 		}
 	}
 	return stall.NewReport("the job", ranks).String()

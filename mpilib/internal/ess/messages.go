@@ -25,8 +25,8 @@ func cannotJoin(h *Handle, err error) error {
 }
 
 func noServer(err error) error {
-	return &launcherError{text: fmt.Sprintf("%v; the server has died, or this process is in another network namespace, "+
-		"or its PMIX_* variables are left over from a job that has ended", err)}
+	return &launcherError{noServer: true, text: fmt.Sprintf("%v; unless the server has died, run the ranks in the node's "+
+		"network namespace (in a container, use host networking), or unset PMIX_* variables left over from another job", err)}
 }
 
 func lostManager(h *Handle) string {

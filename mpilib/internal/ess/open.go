@@ -2,10 +2,8 @@ package ess
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
-	"time"
 
 	"github.com/gompi-hpc/gompi/internal/detect"
 	"github.com/gompi-hpc/gompi/internal/rankset"
@@ -21,7 +19,7 @@ func Open(ctx context.Context, opts Options) (*Handle, error) {
 	env := detect.Process(opts.Settings)
 	answer, all := detect.Select(env)
 	if answer.Verdict == detect.Broken {
-		return nil, &launcherError{answer.Reason, answer.Echo}
+		return nil, &launcherError{text: answer.Reason, echo: answer.Echo}
 	}
 	h, err := join(ctx, answer, env, opts)
 	if err != nil {
@@ -83,24 +81,4 @@ func (h *Handle) place(mapText string) error {
 	h.Size, h.Nodes, h.NodeOf = nodes.Size(), nodes.Nodes(), nodes.NodeOf
 	h.LocalRanks = nodes.Ranks(nodes.NodeOf(h.Rank))
 	return nil
-}
-
-// launcherError is a verdict of "mine but broken".
-type launcherError struct {
-	text string
-	echo bool
-}
-
-func (e *launcherError) Error() string { return e.text }
-func (e *launcherError) Unwrap() error { return ErrNoLauncher }
-
-// Exit ends a process whose start-up failed with err, and prints err unless
-// another process reports the same fault.
-func Exit(err error) {
-	if le, ok := errors.AsType[*launcherError](err); ok && le.echo {
-		time.Sleep(echoDelay)
-	} else {
-		say(err.Error())
-	}
-	os.Exit(1)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 
@@ -19,7 +20,7 @@ type pmixSession struct {
 func openPMIx(ctx context.Context, life *lifeline, target pmix.Target, opts Options) error {
 	life.h.Job = target.Proc.Namespace
 	client, err := pmix.Dial(ctx, target, life.onPMIxEvent)
-	if _, unreachable := errors.AsType[*net.OpError](err); unreachable && ctx.Err() == nil {
+	if _, unreachable := errors.AsType[*net.OpError](err); ctx.Err() == nil && (unreachable || errors.Is(err, io.EOF)) {
 		return noServer(err)
 	} else if err != nil {
 		return err
@@ -27,7 +28,7 @@ func openPMIx(ctx context.Context, life *lifeline, target pmix.Target, opts Opti
 	session := pmixSession{life, client}
 	if err := session.join(ctx, target.Proc, opts); err != nil {
 		client.Close()
-		return err
+		return fromPMIx(err)
 	}
 	go func() {
 		<-client.Done()
