@@ -140,7 +140,7 @@ func TestOtherMPIs(t *testing.T) {
 				}
 				return lines
 			}
-			wantLines(t, c.Do(t, tc.Cmd{Args: slices.Concat(salloc, gompiRun(app)), Env: peer.Env}), lines("n1", "n1", "n2", "n2")...)
+			wantLines(t, c.Do(t, tc.Cmd{Args: slices.Concat(salloc, gompiRun("--timeout", "30", app)), Env: peer.Env}), lines("n1", "n1", "n2", "n2")...)
 
 			args, want := gompiRun("-n", "2", app), lines("head", "head")
 			if strings.Contains(strings.ToLower(peer.Name), "open") {

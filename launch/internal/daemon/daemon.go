@@ -45,6 +45,7 @@ func Serve(controller *wire.Conn, headHost string) {
 	catchSignals(stop)
 	go func() {
 		_, _ = io.Copy(io.Discard, guard)
+		_ = adoptOrphans() // in place of the guard, which has died
 		stop <- syscall.SIGHUP
 	}()
 	go func() {
@@ -65,6 +66,7 @@ func Serve(controller *wire.Conn, headHost string) {
 	}
 	d.mu.Unlock()
 	d.running.Wait()
+	killDescendants()
 }
 
 // handle must not block: one connection serves every job.

@@ -34,7 +34,7 @@ func Guard(argv []string, local bool) error {
 	if local {
 		controller = os.NewFile(wire.InheritedFD, "controller")
 	}
-	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
+	if err := adoptOrphans(); err != nil {
 		return fmt.Errorf("cannot adopt orphaned processes: %w", err)
 	}
 	ours, theirs, err := wire.Socketpair()
@@ -71,6 +71,8 @@ func Guard(argv []string, local bool) error {
 	}
 	return nil
 }
+
+func adoptOrphans() error { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
 
 // catchSignals delivers requests to end to stop, and discards the signals that
 // a scheduler sends to a whole step for the application's sake. They are
