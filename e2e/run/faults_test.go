@@ -62,7 +62,7 @@ func TestLauncherKilled(t *testing.T) {
 				p.Wait(t)
 				return
 			}
-			c.Root(t, tc.Head, `kill -KILL "$1"`, role(t, c, tc.Head, victim))
+			c.Root(t, tc.Head, `kill -KILL "$1"`, process(t, c, tc.Head, victim))
 			wantFault(t, p.Wait(t), -1, "on head")
 		})
 	}
@@ -72,6 +72,6 @@ func TestRemoteDaemonKilled(t *testing.T) {
 	c := borrow(t)
 	p := c.Start(t, tc.Cmd{Args: slices.Concat(salloc, gompiRun("sh", "-c", strays+`exec "$0" wait`, world(t)))})
 	p.WaitOutput(t, "sum", 4)
-	c.Root(t, "n2", `kill -KILL "$1"`, role(t, c, "n2", "daemon"))
+	c.Root(t, "n2", `kill -KILL "$1"`, process(t, c, "n2", "daemon"))
 	wantFault(t, p.Wait(t), -1, "n2")
 }

@@ -59,15 +59,15 @@ func writeFile(t *testing.T, path, text string, mode os.FileMode) string {
 	return path
 }
 
-// role returns the process id of the guard or the daemon on host.
-func role(t *testing.T, c *tc.Cluster, host, name string) string {
+// process returns the id of the gompi on host that has an argument, such as "daemon".
+func process(t *testing.T, c *tc.Cluster, host, argument string) string {
 	t.Helper()
 	for _, p := range c.Processes(host) {
-		if len(p.Args) > 2 && p.Args[1] == "--internal-role" && p.Args[2] == name {
+		if p.Name == "gompi" && slices.Contains(p.Args, argument) {
 			return fmt.Sprint(p.PID)
 		}
 	}
-	t.Fatalf("no %s on %s", name, host)
+	t.Fatalf("no gompi %s on %s", argument, host)
 	return ""
 }
 

@@ -140,13 +140,24 @@ func TestOtherMPIs(t *testing.T) {
 				}
 				return lines
 			}
-			wantLines(t, c.Do(t, tc.Cmd{Args: slices.Concat(salloc, gompiRun("--timeout", "30", app)), Env: peer.Env}), lines("n1", "n1", "n2", "n2")...)
-
-			args, want := gompiRun("-n", "2", app), lines("head", "head")
-			if strings.Contains(strings.ToLower(peer.Name), "open") {
-				args, want = append(args, "spawn"), append(want, "child 0 of 2 got 7", "child 1 of 2 got 7")
+			local, across, wantLocal := gompiRun("-n", "2", app), slices.Concat(salloc, gompiRun(app)), lines("head", "head")
+			if peer.Family == peermpi.OpenMPI {
+				local, wantLocal = append(local, "spawn"), append(wantLocal, "child 0 of 2 got 7", "child 1 of 2 got 7")
+			} else {
+				// Over UCX's TCP, MPICH can deadlock in MPI_Finalize under any launcher.
+				across = append(across, "wait")
 			}
-			wantLines(t, c.Do(t, tc.Cmd{Args: args, Env: peer.Env}), want...)
+			wantLines(t, c.Run(t, local...), wantLocal...)
+
+			p := c.Start(t, tc.Cmd{Args: across, Env: peer.Env})
+			p.WaitOutput(t, "sum", 4)
+			if peer.Family == peermpi.OpenMPI {
+				p.Wait(t).OK(t)
+			} else {
+				c.Root(t, tc.Head, `kill "$1"`, process(t, c, tc.Head, "run"))
+				p.Wait(t)
+			}
+			wantLines(t, tc.Result{Stdout: p.Stdout(), Stderr: p.Stderr()}, lines("n1", "n1", "n2", "n2")...)
 		})
 	}
 }

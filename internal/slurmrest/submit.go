@@ -67,17 +67,25 @@ func (job Job) Check() error {
 	return nil
 }
 
-// script is read by a login shell, which finds srun and the site's modules as
-// the user's own would. Its commands are one line, and everything that the user
-// wrote is quoted.
+// scriptHead reads the script again in a login shell, which finds srun and the
+// site's modules as the user's own would. slurmrestd sets no variable of a login.
+const scriptHead = `#!/bin/bash
+if [ "$1" != login ]; then
+	unset HOME
+	export HOME=~ USER="$(id -un)" LOGNAME="$(id -un)"
+	exec /bin/bash -l "$0" login
+fi
+`
+
+// script quotes everything that the user wrote.
 func (job Job) script() string {
 	// Slurm would carry on in /tmp if the directory were missing.
-	steps := []string{"cd " + shell.Join([]string{job.Dir}), "export HOME"}
+	steps := []string{"cd " + shell.Join([]string{job.Dir})}
 	if len(job.Env) > 0 {
 		steps = append(steps, "export "+shell.Join(job.Env))
 	}
 	steps = append(steps, "exec srun --mpi=gompi -- "+shell.Join(job.Argv))
-	return "#!/bin/bash -l\n" + strings.Join(steps, " && ") + "\n"
+	return scriptHead + strings.Join(steps, " && ") + "\n"
 }
 
 func (job Job) submission(version int) *submission {
