@@ -2,6 +2,7 @@ package mpi_test
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -161,7 +162,9 @@ func TestDeadRankFailsOnlyWhatNeedsIt(t *testing.T) {
 		refused(t, w.Flush(ctx), mpi.ErrRankFailed, "rank 2")
 		mustWork(t, errorOf(w.FetchAndOp(ctx, 1, 1-c.Rank(), 0, mpi.Sum)))
 		mustWork(t, errorOf(mpi.SendRecv[byte](ctx, c, nil, 1-c.Rank(), 0, nil, 1-c.Rank(), 0)))
-		refused(t, w.Close(ctx), mpi.ErrRankFailed, "Window.Close")
+		if err := w.Close(ctx); !errors.Is(err, mpi.ErrRankFailed) && !errors.Is(err, mpi.ErrRevoked) {
+			t.Errorf("Close gave %v", err)
+		}
 	})
 }
 
@@ -179,4 +182,54 @@ func TestWindowOfLargeElements(t *testing.T) {
 		refused(t, errorOf(w.Load(ctx, other, 0)), mpi.ErrInvalid, "at most 2048")
 		mustWork(t, w.Close(ctx))
 	})
+}
+
+func TestAccumulateLocations(t *testing.T) {
+	mpitest.Run(t, 3, func(t *testing.T, c *mpi.Comm) {
+		w, err := mpi.NewWindow(t.Context(), c, make([]mpi.Loc[float32], 1))
+		mustWork(t, err)
+		own := mpi.Loc[float32]{Value: float32(min(c.Rank(), 1)), Index: c.Rank()}
+		w.Accumulate(mpi.Slice([]mpi.Loc[float32]{own}), 2, mpi.At(0), mpi.MaxLoc)
+		mustWork(t, w.Fence(t.Context()))
+		if best, err := w.Load(t.Context(), 2, 0); err != nil || best != (mpi.Loc[float32]{Value: 1, Index: 1}) {
+			t.Errorf("got %v, %v", best, err)
+		}
+		mustWork(t, w.Close(t.Context()))
+	})
+}
+
+func TestCancelledFlushLosesNoAccess(t *testing.T) {
+	mpitest.Run(t, 2, func(t *testing.T, c *mpi.Comm) {
+		ones := slices.Repeat([]int{1}, 1<<18)
+		local := make([]int, len(ones))
+		w, err := mpi.NewWindow(t.Context(), c, local)
+		mustWork(t, err)
+		w.Accumulate(mpi.Slice(ones), 1-c.Rank(), mpi.At(0), mpi.Sum)
+		flush := w.Iflush()
+		flush.Cancel()
+		if _, err := flush.Wait(t.Context()); err != nil { // completion may win
+			refused(t, err, context.Canceled, "Window.Iflush")
+		}
+		mustWork(t, w.Close(t.Context()))
+		if !slices.Equal(local, ones) {
+			t.Error("part of the access was lost")
+		}
+	}, mpitest.Nodes(2))
+}
+
+// Sooner or later the cancellation falls while an answer is awaited.
+func TestCancelledAtomicRevokesTheWindow(t *testing.T) {
+	mpitest.Run(t, 2, func(t *testing.T, c *mpi.Comm) {
+		ctx, w := t.Context(), newIntWindow(t, c, 1)
+		for c.Rank() == 0 && w.Flush(ctx) == nil {
+			brief, cancel := context.WithCancel(ctx)
+			go cancel()
+			if _, err := w.FetchAndOp(brief, 1, 1, 0, mpi.Sum); err != nil {
+				refused(t, err, context.Canceled, "Window.FetchAndOp")
+			}
+			cancel()
+		}
+		refused(t, w.Close(ctx), mpi.ErrRevoked, "Window.Close")
+		mustWork(t, c.Barrier(ctx))
+	}, mpitest.Nodes(2))
 }

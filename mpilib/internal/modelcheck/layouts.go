@@ -54,12 +54,15 @@ func (t *trial) box(shape []int) selection {
 		extent: product(shape), region: mpi.Box(shape, start, size),
 		buffer: func(array []int64) mpi.Buffer { return mpi.Subarray(array, shape, start, size) },
 	}
-	for i := range product(size) {
-		coords := unravel(i, size)
-		for d := range coords {
-			coords[d] += start[d]
+	s.indices = []int{0}
+	for d, n := range shape {
+		var longer []int
+		for _, outer := range s.indices {
+			for x := range size[d] {
+				longer = append(longer, outer*n+start[d]+x)
+			}
 		}
-		s.indices = append(s.indices, ravel(coords, shape))
+		s.indices = longer
 	}
 	return s
 }

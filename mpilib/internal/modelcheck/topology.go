@@ -39,6 +39,7 @@ func cart(t *trial) {
 	if c == nil {
 		return
 	}
+	expectAll("Periodic", c.Periodic(), periodic)
 	expectAll("Coords", c.Coords(), unravel(t.rank, dims))
 	for rank := range product(dims) {
 		expectAll("CoordsOf", must(c.CoordsOf(rank)), unravel(rank, dims))
@@ -190,6 +191,7 @@ func graph(t *trial) {
 	} else {
 		g = must(mpi.NewGraph(t.ctx, t.c, sources, destinations))
 	}
+	expect("the graph's rank", g.Comm().Rank(), t.rank)
 	expectAll("Sources", g.Sources(), sources)
 	expectAll("Destinations", g.Destinations(), destinations)
 

@@ -9,7 +9,7 @@ import (
 // window runs phases of puts, accumulates and gets between fences, and the same
 // on a serial copy of every rank's part.
 func window(t *trial) {
-	scale := t.scale() / t.size
+	scale := max(t.scale()/t.size, t.scale()/4)
 	shapes, model := make([][]int, t.size), make([][]int64, t.size)
 	for rank := range model {
 		shapes[rank] = t.shape(scale)
@@ -77,6 +77,31 @@ func window(t *trial) {
 		}
 	}
 	endPhase("Accumulate in order")
+
+	// A burst of small accesses, which share messages, between two long ones.
+	for target := range t.size {
+		if t.rank != (target+1)%t.size {
+			continue
+		}
+		whole, singly := make([]int64, len(model[target])), make([]int64, min(len(model[target]), 700))
+		w.Get(mpi.Slice(whole), target, mpi.At(0))
+		for i := range singly {
+			w.Get(mpi.Slice(singly[i:i+1]), target, mpi.At(i))
+		}
+		check(w.Flush(t.ctx))
+		expectAll("a whole Get", whole, model[target])
+		expectAll("a burst of Gets", singly, whole[:len(singly)])
+		for i := range singly {
+			w.Put(mpi.Slice(whole[i:i+1]), target, mpi.At(len(singly)-1-i))
+		}
+		slices.Reverse(whole[len(singly):])
+		w.Put(mpi.Slice(whole[len(singly):]), target, mpi.At(len(singly)))
+	}
+	for _, part := range model {
+		slices.Reverse(part[:min(len(part), 700)])
+		slices.Reverse(part[min(len(part), 700):])
+	}
+	endPhase("a burst of Puts")
 
 	for target := range t.size {
 		at := t.box(shapes[target])

@@ -17,10 +17,13 @@ import (
 //	14  answer  uint8   0 none, 1 empty, 2 the bytes as they were before
 //	15  zero    uint8
 //	16  runs    uint32  how many follow
-//	20  zero    uint32
+//	20  tag     uint32  0, or that of a bulk transfer
 //	24  runs of {offset, length uint64}, in bytes of the target's memory
 //	    then the operand: nothing for Read, the old and the new element for
 //	    CompareAndSwap, and otherwise as many bytes as the runs hold
+//
+// A bulk Read or Write has one run and no operand. Its bytes, and for a Write the
+// empty answer, travel as messages with its tag, straight to or from the memory.
 //
 // Answers and lock grants are ordinary messages on the service lane, so that
 // the engine fails them when the target dies or the window is revoked.
@@ -30,6 +33,7 @@ const (
 
 	answerTag = 0
 	grantTag  = 1
+	bulkTag   = 2 // and up
 )
 
 // MaxAtomicSize is the largest element that one message can compare and swap.
@@ -63,6 +67,7 @@ type message struct {
 	action  Action
 	op      reduce.ID
 	answer  answer
+	tag     int
 	runs    []byte
 	operand []byte
 }
@@ -74,7 +79,8 @@ func (m *message) appendTo(b []byte) []byte {
 	b = binary.LittleEndian.AppendUint64(b, m.window)
 	b = binary.LittleEndian.AppendUint32(b, uint32(m.origin))
 	b = append(b, byte(m.action), byte(m.op), byte(m.answer), 0)
-	b = binary.LittleEndian.AppendUint64(b, uint64(len(m.runs)/runSize))
+	b = binary.LittleEndian.AppendUint32(b, uint32(len(m.runs)/runSize))
+	b = binary.LittleEndian.AppendUint32(b, uint32(m.tag))
 	return append(b, m.runs...)
 }
 
@@ -90,9 +96,10 @@ func decode(b []byte) (message, error) {
 		window: binary.LittleEndian.Uint64(b),
 		origin: int(int32(binary.LittleEndian.Uint32(b[8:]))),
 		action: Action(b[12]), op: reduce.ID(b[13]), answer: answer(b[14]),
+		tag: int(int32(binary.LittleEndian.Uint32(b[20:]))),
 	}
-	runs, rest := binary.LittleEndian.Uint64(b[16:]), b[headerSize:]
-	if m.origin < 0 || m.action > unlock || m.answer > answerBytes || runs > uint64(len(rest)/runSize) {
+	runs, rest := binary.LittleEndian.Uint32(b[16:]), b[headerSize:]
+	if m.origin < 0 || m.tag != 0 && m.tag < bulkTag || m.action > unlock || m.answer > answerBytes || runs > uint32(len(rest)/runSize) {
 		return message{}, errMalformed
 	}
 	m.runs, m.operand = rest[:runs*runSize], rest[runs*runSize:]
@@ -110,7 +117,7 @@ type Memory struct {
 // apply carries out m, or none of it. It appends to previous what m's runs
 // held, if m asks for that.
 func (mem *Memory) apply(m *message, previous []byte) ([]byte, error) {
-	if !mem.accepts(m) {
+	if m.tag != 0 || !mem.accepts(m) {
 		return nil, errMalformed
 	}
 	var op *reduce.Op
@@ -121,7 +128,7 @@ func (mem *Memory) apply(m *message, previous []byte) ([]byte, error) {
 	}
 	operand := m.operand
 	for runs := m.runs; len(runs) > 0; runs = runs[runSize:] {
-		here := mem.Bytes[binary.LittleEndian.Uint64(runs):][:binary.LittleEndian.Uint64(runs[8:])]
+		here := mem.firstRun(runs)
 		if m.answer == answerBytes {
 			previous = append(previous, here...)
 		}
@@ -140,6 +147,10 @@ func (mem *Memory) apply(m *message, previous []byte) ([]byte, error) {
 	return previous, nil
 }
 
+func (mem *Memory) firstRun(runs []byte) []byte {
+	return mem.Bytes[binary.LittleEndian.Uint64(runs):][:binary.LittleEndian.Uint64(runs[8:])]
+}
+
 func (mem *Memory) accepts(m *message) bool {
 	size, element, total := uint64(len(mem.Bytes)), uint64(max(mem.Element.Size, 1)), uint64(0)
 	for runs := m.runs; len(runs) > 0; runs = runs[runSize:] {
@@ -149,10 +160,12 @@ func (mem *Memory) accepts(m *message) bool {
 		}
 		total += length
 	}
-	switch operand := uint64(len(m.operand)); m.action {
-	case Read:
+	switch operand := uint64(len(m.operand)); {
+	case m.tag != 0:
+		return m.action <= Write && len(m.runs) == runSize && operand == 0
+	case m.action == Read:
 		return operand == 0 && total <= maxRead
-	case CompareAndSwap:
+	case m.action == CompareAndSwap:
 		return len(m.runs) == runSize && total == element && operand == 2*element
 	default:
 		return operand == total

@@ -9,17 +9,6 @@ import (
 	"github.com/gompi-hpc/gompi/mpilib/internal/reduce"
 )
 
-const (
-	// maxInFlight bounds the unanswered messages to one target, and with it
-	// the memory that they hold on either side.
-	maxInFlight = 64
-	// batch is how many messages of a long write share one answer.
-	batch = 16
-	// maxRead bounds one answer, and readCost is what it counts as in flight.
-	maxRead  = 128 << 10
-	readCost = 8
-)
-
 type origin struct {
 	mapped  [][]byte
 	queues  map[int]*queue // by target
@@ -29,13 +18,14 @@ type origin struct {
 	err     error        // the first that no flush has reported
 	locked  map[int]bool // targets whose lock is claimed; true once granted
 
+	bulks        int    // so far, for their tags
 	runs, packet []byte // scratch
 }
 
 // A queue holds the transfers to one target that have bytes left to send.
 type queue struct {
 	unsent   []*Transfer
-	inFlight int
+	inFlight int // batches
 }
 
 // A Transfer is one access to a target's memory.
@@ -55,7 +45,7 @@ type Transfer struct {
 	number   uint64
 	slot     int // in pending
 	sent     int // bytes of Place
-	awaited  int // answers
+	awaited  int // receipts
 	err      error
 	finished bool
 }
@@ -125,124 +115,6 @@ func (t *Transfer) copyDirectly(memory []byte) {
 		done += length
 		return true
 	})
-}
-
-func (w *Window) pump(q *queue) {
-	for len(q.unsent) > 0 && q.inFlight < maxInFlight {
-		if t := q.unsent[0]; !t.finished && t.err == nil && t.sent < t.Place.Size() {
-			t.sendBatch(q)
-		} else {
-			q.unsent[0], q.unsent = nil, q.unsent[1:]
-		}
-	}
-}
-
-// sendBatch sends messages up to and including one that asks for an answer.
-func (t *Transfer) sendBatch(q *queue) {
-	w := t.w
-	for count := 1; ; count++ {
-		from, n := t.sent, t.nextRuns()
-		t.sent += n
-		m := message{action: t.Action, op: t.Op, runs: w.runs}
-		var result engine.Data
-		switch {
-		case t.Fetch:
-			m.answer, result = answerBytes, Part(t.Result, from, n)
-			result.Type = engine.Type{}
-			count += n * readCost / maxRead
-		case count == batch || t.sent == t.Place.Size():
-			m.answer = answerEmpty
-		}
-		if m.answer != answerNone {
-			t.awaited++
-			q.inFlight += count
-			w.comm.PostRecv(engine.Service, result, t.Target, answerTag).OnDone(&receipt{t, q, count})
-		}
-
-		switch t.Action {
-		case Read:
-			n = 0
-		case CompareAndSwap:
-			n *= 2
-		}
-		w.send(t.Target, &m, &t.Operand, from, n)
-		if m.answer != answerNone {
-			return
-		}
-	}
-}
-
-// nextRuns fills w.runs with as much of what is left as fits one message, and
-// returns the number of bytes that those runs hold.
-func (t *Transfer) nextRuns() (n int) {
-	w := t.w
-	w.runs = w.runs[:0]
-	unit := 1
-	if t.Atomic {
-		unit = int(w.memory.Element.Size)
-	}
-	t.Place.Runs(t.sent, t.Place.Size()-t.sent, func(offset, length int) bool {
-		room := engine.MaxActive - headerSize - len(w.runs) - runSize
-		if t.Action != Read {
-			room -= n
-		} else if room >= 0 {
-			room = maxRead - n
-		}
-		take := min(length, room-room%unit)
-		if take > 0 {
-			w.runs = appendRun(w.runs, offset, take)
-			n += take
-		}
-		return take == length
-	})
-	return n
-}
-
-// send sends m with n bytes of operand from position from on.
-func (w *Window) send(target int, m *message, operand *engine.Data, from, n int) {
-	if w.packet == nil {
-		w.packet = make([]byte, engine.MaxActive)
-	}
-	m.window, m.origin = w.comm.ID(), w.comm.Rank()
-	head := len(m.appendTo(w.packet[:0]))
-	if n > 0 {
-		operand.Pack(w.packet[head:head+n], from)
-	}
-	if peer := w.comm.Peer(target); target == m.origin {
-		w.host.receive(peer, w.packet[:head+n])
-	} else {
-		w.comm.Engine().SendActive(peer, topic, w.packet[:head+n])
-	}
-}
-
-// Part returns n bytes of d from position from on, without copying them.
-func Part(d engine.Data, from, n int) engine.Data {
-	if d.Layout == nil {
-		d.Bytes = d.Bytes[from : from+n]
-	} else {
-		d.Layout = d.Layout.Range(from, n)
-	}
-	return d
-}
-
-// A receipt awaits the answer that ends a batch.
-type receipt struct {
-	t    *Transfer
-	q    *queue
-	cost int
-}
-
-func (r *receipt) Completed(answer *engine.Request) {
-	t := r.t
-	if t.err == nil {
-		t.err = answer.Err
-	}
-	answer.Release()
-	r.q.inFlight -= r.cost
-	if t.awaited--; t.awaited == 0 && (t.err != nil || t.sent == t.Place.Size()) {
-		t.finish(t.err)
-	}
-	t.w.pump(r.q)
 }
 
 // Cancel ends t at once. If the target may have seen part of it, nobody can

@@ -91,7 +91,7 @@ func (w *Window) Lock(ctx context.Context, op string, target int, exclusive bool
 	if exclusive {
 		m.action = lockExclusive
 	}
-	w.send(target, &m, nil, 0, 0)
+	w.send(target, &m, nil)
 
 	err := w.comm.Await(ctx, op, target, arrival{grant})
 	if err == nil {
@@ -132,5 +132,5 @@ func (w *Window) ReleaseAll() (target int, held bool) {
 
 func (w *Window) giveUp(target int) {
 	delete(w.locked, target)
-	w.send(target, &message{action: unlock}, nil, 0, 0)
+	w.send(target, &message{action: unlock}, nil)
 }

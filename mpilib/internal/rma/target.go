@@ -1,11 +1,12 @@
 // Package rma moves data into and out of another rank's memory.
 //
-// Every rank of a communicator attaches a Window to its Host. An origin cuts
-// each transfer into active messages, a bounded number of which are in flight
+// Every rank of a communicator attaches a Window to its Host. An origin packs
+// its transfers into active messages, a bounded number of which are in flight
 // to one target. The target's engine applies each as it arrives, under its
 // lock, which is what makes updates atomic and lets them advance while the
-// target's program computes. Reads and writes of memory that the origin has
-// mapped skip the messages. After a barrier, the ranks detach.
+// target's program computes. Long reads and writes go as ordinary messages, and
+// those of memory that the origin has mapped need none. After a barrier, the
+// ranks detach.
 //
 // Every method needs the engine's lock. The package does not check the
 // program's arguments, and does not synchronise ranks other than by its locks.
@@ -80,6 +81,13 @@ func (h *Host) receive(peer int, payload []byte) {
 	case m.action == lockExclusive || m.action == lockShared:
 		w.waiting = append(w.waiting, claim{m.origin, m.action == lockExclusive})
 		w.grant()
+	case m.tag != 0 && w.memory.accepts(&m):
+		data := engine.Data{Bytes: w.memory.firstRun(m.runs)}
+		if m.action == Read {
+			w.comm.PostSend(engine.Service, data, m.origin, m.tag, 0, 0).OnDone(discard{})
+		} else {
+			w.comm.PostRecv(engine.Service, data, m.origin, m.tag).OnDone(acknowledge{w})
+		}
 	default:
 		if w.previous, err = w.memory.apply(&m, w.previous[:0]); err != nil {
 			w.comm.Revoke(err)
@@ -118,6 +126,17 @@ func (w *Window) reply(rank, tag int, payload []byte) {
 		data.Bytes = slices.Clone(payload)
 		w.comm.PostSend(engine.Service, data, rank, tag, 0, 0).OnDone(discard{})
 	}
+}
+
+// acknowledge answers a bulk write once it is in memory. If it fails, the origin
+// is dead or knows.
+type acknowledge struct{ w *Window }
+
+func (a acknowledge) Completed(r *engine.Request) {
+	if r.Err == nil {
+		a.w.reply(r.Status.Source, r.Status.Tag, nil)
+	}
+	r.Release()
 }
 
 // discard releases a request whose outcome nobody needs.
