@@ -37,7 +37,7 @@ func NewCart(ctx context.Context, c *Comm, dims []int, periodic []bool, opts ...
 	}
 	grid, err := c.Split(ctx, color, c.Rank(), opts...)
 	if err != nil || color == NoColor {
-		return nil, relabel(op, err)
+		return nil, c.midway(ctx, op, err)
 	}
 	return newCart(grid, dims, slices.Clone(periodic)), nil
 }
@@ -139,7 +139,7 @@ func (t *Cart) Sub(ctx context.Context, keep []bool, opts ...CommOption) (*Cart,
 	}
 	part, err := c.Split(ctx, t.rankAt(corner), c.Rank(), opts...)
 	if err != nil {
-		return nil, relabel(op, err)
+		return nil, c.midway(ctx, op, err)
 	}
 	return newCart(part, dims, periodic), nil
 }

@@ -73,7 +73,7 @@ func (c *Comm) shareError(ctx context.Context, op string, local error, culprit i
 		r.length = int32(copy(r.text[:], local.Error()))
 	}
 	if err := Bcast(ctx, c, report, culprit); err != nil {
-		return relabel(op, err)
+		return c.midway(ctx, op, err)
 	}
 	if local == nil {
 		var kind error = syscall.Errno(r.errno)
@@ -96,6 +96,33 @@ func (e *remoteError) Unwrap() error { return e.kind }
 func digest[T int | bool | byte](values []T) uint64 {
 	sum := sha256.Sum256(engine.BytesOf(values))
 	return binary.LittleEndian.Uint64(sum[:])
+}
+
+// midway returns the error of a later step of the collective call op. If ctx
+// ended between two steps, the later one never started, and the other ranks
+// would wait in it for ever.
+func (c *Comm) midway(ctx context.Context, op string, err error) error {
+	if err != nil && ctx.Err() != nil {
+		c.Revoke()
+	}
+	return relabel(op, err)
+}
+
+// onDup runs the steps of the collective call op on a duplicate of c, and closes
+// that if they fail. A profile counts them under op.
+func (c *Comm) onDup(ctx context.Context, op string, opts []CommOption, steps func(dup *Comm) error) error {
+	if c != nil && c.prof != nil {
+		defer c.prof.Begin(op, 0).End()
+	}
+	dup, err := c.Dup(ctx, opts...)
+	if err != nil {
+		return relabel(op, err)
+	}
+	dup.prof = nil
+	if err = dup.midway(ctx, op, steps(dup)); err != nil {
+		_ = dup.Close(ctx) // err says more
+	}
+	return err
 }
 
 // relabel names the call that the program made in the error of a call that the

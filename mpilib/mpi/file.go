@@ -22,7 +22,8 @@ import (
 // size of a header, and a [Region] of the array that begins there, counted in
 // elements of the buffer's type. The file holds elements as memory does.
 //
-// What one rank writes is certain to be visible to another after [File.Sync].
+// What one rank writes is visible to another after [File.Sync], where the file
+// system keeps its nodes coherent. On NFS, close the file and open it again.
 // No failure stays with one rank: collective methods fail on all of them, and
 // after a failed [File.Write], so do Sync and Close.
 //
@@ -54,6 +55,8 @@ func StripeSize(bytes int) FileOption { return FileOption{func(f *File) { f.stri
 const (
 	defaultStripe = 4 << 20
 	maxStripe     = 1 << 30
+	// maxFileOffset leaves room for a round of stripes beyond it.
+	maxFileOffset = math.MaxInt64 / 2
 	// stagingSize bounds the copy through which a layout is read or written.
 	stagingSize = 1 << 20
 )
@@ -64,25 +67,20 @@ const (
 // It is collective over c.
 func OpenFile(ctx context.Context, c *Comm, name string, flag int, perm fs.FileMode, opts ...FileOption) (*File, error) {
 	const op = "OpenFile"
-	if c == nil {
-		return nil, looseError(op, errNilComm)
-	}
 	access := flag & (os.O_RDONLY | os.O_WRONLY | os.O_RDWR)
-	f := &File{prof: c.prof, stripe: defaultStripe, readable: access != os.O_WRONLY, writable: access != os.O_RDONLY}
-	if f.prof != nil {
-		defer f.prof.Begin(op, 0).End()
-	}
+	f := &File{stripe: defaultStripe, readable: access != os.O_WRONLY, writable: access != os.O_RDONLY}
 	for _, opt := range opts {
 		if opt.apply != nil {
 			opt.apply(f)
 		}
 	}
-	var err error
-	if f.c, err = c.private(ctx); err != nil {
-		return nil, relabel(op, err)
-	}
-	if err := f.open(ctx, op, name, flag, perm); err != nil {
-		return nil, cmp.Or(relabel(op, err), f.file.Close(), f.c.Close(context.WithoutCancel(ctx)))
+	err := c.onDup(ctx, op, nil, func(dup *Comm) error {
+		f.c, f.prof = dup, c.prof
+		return f.open(ctx, op, name, flag, perm)
+	})
+	if err != nil {
+		_ = f.file.Close() // if it was opened; nothing has been written
+		return nil, err
 	}
 	return f, nil
 }
@@ -141,7 +139,7 @@ func (f *File) prepare(b Buffer, offset int64, at Region, write bool) (fileAcces
 	place, err := at.place(b.count(), int(b.data.Type.Size))
 	switch {
 	case err != nil:
-	case offset < 0 || offset > math.MaxInt64-maxStripe-int64(place.Extent()):
+	case offset < 0 || offset > maxFileOffset-int64(place.Extent()):
 		err = invalid("offset is %d; it must not be negative, nor put the region past the largest file", offset)
 	case write && at.repeats:
 		err = invalid("the region at has blocks that overlap, so it cannot be written")
@@ -265,7 +263,7 @@ func (f *File) Truncate(ctx context.Context, size int64) error {
 	if f.c.Rank() == 0 {
 		err = f.file.Truncate(size)
 	}
-	return f.c.concur(ctx, op, err)
+	return f.c.midway(ctx, op, f.c.concur(ctx, op, err))
 }
 
 // Sync returns once all that any rank has written is on stable storage. If any
@@ -277,14 +275,14 @@ func (f *File) Sync(ctx context.Context) error {
 	if f.prof != nil {
 		defer f.prof.Begin(op, 0).End()
 	}
-	if err := f.checkOpen(); err != nil {
+	if err := cmp.Or(f.checkOpen(), ctx.Err()); err != nil {
 		return f.c.opError(op, NoRank, AnyTag, err)
 	}
 	var err error
 	if f.writable {
 		err = f.file.Sync()
 	}
-	return f.c.concur(ctx, op, f.noteLoss(err))
+	return f.c.midway(ctx, op, f.c.concur(ctx, op, f.noteLoss(err)))
 }
 
 // Close closes the file, even if it returns an error. If any write has failed
@@ -303,9 +301,6 @@ func (f *File) Close(ctx context.Context) error {
 	f.mu.Lock()
 	f.closed = true
 	f.mu.Unlock()
-	err := f.c.concur(ctx, op, f.noteLoss(f.file.Close()))
-	if err != nil && ctx.Err() != nil {
-		f.c.Revoke() // this rank cannot call again, so the others must not wait for it
-	}
-	return cmp.Or(err, relabel(op, f.c.Close(context.WithoutCancel(ctx))))
+	err := f.c.midway(ctx, op, f.c.concur(ctx, op, f.noteLoss(f.file.Close())))
+	return cmp.Or(err, relabel(op, f.c.Close(ctx)))
 }

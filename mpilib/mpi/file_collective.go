@@ -1,7 +1,7 @@
 package mpi
 
 import (
-	"cmp"
+	"bytes"
 	"context"
 	"math"
 	"slices"
@@ -43,17 +43,14 @@ func (f *File) collective(ctx context.Context, op string, b Buffer, offset int64
 	}
 	a.data.Type = engine.Type{} // a stripe may end in the middle of an element
 	t := twoPhase{File: f, fileAccess: a, op: op}
-	err = t.run(ctx)
-	if err == nil {
-		err = f.c.concur(ctx, op, t.failure)
-	}
-	if err != nil && ctx.Err() != nil {
-		f.c.Revoke() // ctx may have ended between two steps
+	if err = t.run(ctx); err != nil {
+		f.c.Revoke() // others may have gone on to a step that needs this rank
+		return relabel(op, err)
 	}
 	if write {
 		_ = f.noteLoss(t.failure)
 	}
-	return relabel(op, err)
+	return f.c.concur(context.WithoutCancel(ctx), op, t.failure)
 }
 
 // A twoPhase is a collective read or write. Stripe s of the file belongs to
@@ -66,11 +63,29 @@ type twoPhase struct {
 	op      string
 	done    int    // bytes of this rank's buffer
 	staging []byte // an aggregator's stripe
+	covered []byte // 1 for each byte of staging that is to be written
 	failure error  // of this rank's system calls
 }
 
-// A stripeRun is a run of bytes within one stripe.
-type stripeRun struct{ offset, length int32 }
+// A stripeRun is count runs of bytes within one stripe, at equal distances. The
+// runs of a box take few of these.
+type stripeRun struct{ offset, length, count, stride int32 }
+
+func (r stripeRun) end() int32 { return r.offset + (r.count-1)*r.stride + r.length }
+
+func appendStripeRun(runs []stripeRun, offset, length int32) []stripeRun {
+	if len(runs) > 0 && runs[len(runs)-1].length == length {
+		last := &runs[len(runs)-1]
+		if last.count == 1 {
+			last.stride = offset - last.offset
+		}
+		if offset-last.offset == last.count*last.stride {
+			last.count++
+			return runs
+		}
+	}
+	return append(runs, stripeRun{offset, length, 1, 0})
+}
 
 func (t *twoPhase) run(ctx context.Context) error {
 	const finished, failed = math.MaxInt64, -1
@@ -110,45 +125,74 @@ func (t *twoPhase) round(ctx context.Context, first int64) error {
 		return err
 	}
 
-	touched := mergeRuns(slices.Concat(asked...))
-	theirs := make([]engine.Data, t.c.Size())
-	if len(touched) == 0 {
-		return t.exchange(ctx, mine, theirs)
+	low, high := int32(maxStripe), int32(0)
+	for _, runs := range asked {
+		if len(runs) > 0 {
+			low, high = min(low, runs[0].offset), max(high, runs[len(runs)-1].end())
+		}
 	}
-	low, last := touched[0].offset, touched[len(touched)-1]
-	span := int(last.offset + last.length - low)
+	span := int(max(high-low, 0))
 	t.staging = slices.Grow(t.staging[:0], span)[:span]
+	theirs := make([]engine.Data, t.c.Size())
 	for rank, runs := range asked {
-		theirs[rank] = engine.Data{Bytes: t.staging, Layout: layoutOfRuns(runs, low)}
+		theirs[rank] = placeRuns(t.staging, runs, low)
+	}
+	if span == 0 {
+		return t.exchange(ctx, mine, theirs)
 	}
 
 	if !t.write {
 		t.failure = t.systemCall(t.staging, start+int64(low), false) // gaps and all
-		return t.exchange(ctx, mine, theirs)
 	}
-	if err := t.exchange(ctx, mine, theirs); err != nil {
-		return err
+	if err = t.exchange(ctx, mine, theirs); err == nil && t.write {
+		t.failure = t.writeCovered(start+int64(low), theirs)
 	}
-	for _, run := range touched {
-		if t.failure = t.systemCall(t.staging[run.offset-low:][:run.length], start+int64(run.offset), true); t.failure != nil {
-			break
+	return err
+}
+
+// writeCovered writes the parts of the stripe that some rank has sent. Reading
+// the gaps and writing them back would undo what others write there meanwhile.
+func (t *twoPhase) writeCovered(offset int64, sent []engine.Data) error {
+	if slices.ContainsFunc(sent, func(data engine.Data) bool { return data.Size() == len(t.staging) }) {
+		return t.systemCall(t.staging, offset, true)
+	}
+	t.covered = append(t.covered[:0], make([]byte, len(t.staging))...)
+	ones := bytes.Repeat([]byte{1}, min(len(t.staging), 16<<10))
+	for _, data := range sent {
+		data.Bytes = t.covered
+		for from, size := 0, data.Size(); from < size; from += len(ones) {
+			data.Unpack(ones[:min(len(ones), size-from)], from)
 		}
 	}
-	return nil
+	for at := 0; ; {
+		gap := bytes.IndexByte(t.covered[at:], 1)
+		if gap < 0 {
+			return nil
+		}
+		at += gap
+		n := bytes.IndexByte(t.covered[at:], 0)
+		if n < 0 {
+			n = len(t.covered) - at
+		}
+		if err := t.systemCall(t.staging[at:][:n], offset+int64(at), true); err != nil {
+			return err
+		}
+		at += n
+	}
 }
 
 // takeStripe advances over this rank's bytes that lie in the given stripe, and
 // returns where they lie there and in the buffer.
 func (t *twoPhase) takeStripe(stripe int64) ([]stripeRun, engine.Data) {
 	var runs []stripeRun
-	from, size := t.done, int64(t.stripe)
+	from, start := t.done, stripe*int64(t.stripe)
 	t.place.Runs(from, t.place.Size()-from, func(offset, length int) bool {
-		at := t.offset + int64(offset)
-		if at/size != stripe {
+		within := t.offset + int64(offset) - start
+		if within >= int64(t.stripe) {
 			return false
 		}
-		take := int(min(int64(length), size-at%size))
-		runs = append(runs, stripeRun{int32(at % size), int32(take)})
+		take := min(length, t.stripe-int(within))
+		runs = appendStripeRun(runs, int32(within), int32(take))
 		t.done += take
 		return take == length
 	})
@@ -177,27 +221,12 @@ func (t *twoPhase) exchange(ctx context.Context, mine, theirs []engine.Data) err
 	return runOnce(ctx, p)
 }
 
-// mergeRuns sorts runs and joins those that touch, in place.
-func mergeRuns(runs []stripeRun) []stripeRun {
-	slices.SortFunc(runs, func(a, b stripeRun) int { return cmp.Compare(a.offset, b.offset) })
-	merged := runs[:0]
-	for _, run := range runs {
-		if n := len(merged); n > 0 && run.offset <= merged[n-1].offset+merged[n-1].length {
-			merged[n-1].length = max(merged[n-1].length, run.offset+run.length-merged[n-1].offset)
-		} else {
-			merged = append(merged, run)
-		}
+// placeRuns returns runs as a layout of staging, which starts at offset origin
+// of the stripe.
+func placeRuns(staging []byte, runs []stripeRun, origin int32) engine.Data {
+	parts := make([]layout.Part, len(runs))
+	for i, r := range runs {
+		parts[i] = layout.Part{Offset: int(r.offset - origin), Layout: layout.Repeat(int(r.count), int(r.stride), layout.Bytes(int(r.length)))}
 	}
-	return merged
-}
-
-func layoutOfRuns(runs []stripeRun, origin int32) *layout.Layout {
-	parts, block := make([]layout.Part, len(runs)), layout.Bytes(0)
-	for i, run := range runs {
-		if block.Size() != int(run.length) {
-			block = layout.Bytes(int(run.length))
-		}
-		parts[i] = layout.Part{Offset: int(run.offset - origin), Layout: block}
-	}
-	return layout.Join(parts...)
+	return engine.Data{Bytes: staging, Layout: layout.Join(parts...)}
 }

@@ -1,6 +1,8 @@
 package mpi_test
 
 import (
+	"context"
+	"errors"
 	"io"
 	"io/fs"
 	"math"
@@ -77,6 +79,46 @@ func TestFullDiskFailsOnEveryRank(t *testing.T) {
 		}
 		refused(t, f.Close(ctx), syscall.ENOSPC, onRank(c, 3, "a write has failed", "rank 3 reports"))
 	}, mpitest.Nodes(2))
+}
+
+// One rank's context ends at each point of a session in turn, and it leaves.
+// Whichever call that falls in, the others must not wait for it.
+func TestCancellationBetweenStepsLeavesNobodyWaiting(t *testing.T) {
+	name := filepath.Join(t.TempDir(), "data")
+	session := func(ctx context.Context, c *mpi.Comm) error {
+		f, err := mpi.OpenFile(ctx, c, name, os.O_RDWR|os.O_CREATE, 0o600, mpi.StripeSize(8))
+		if err != nil {
+			return err
+		}
+		return errors.Join(f.WriteAll(ctx, mpi.Slice([]int64{1, 2}), 0, mpi.At(2*c.Rank())), f.Close(ctx))
+	}
+	mpitest.Run(t, 2, func(t *testing.T, c *mpi.Comm) {
+		// A context that is done from the start begins nothing, so let it get past that.
+		for checks, failed := 3, true; failed; checks++ {
+			ctx, cancel := context.WithCancel(t.Context())
+			err := session(onRank[context.Context](c, 1, &fusedContext{ctx, cancel, checks}, ctx), c)
+			cancel()
+			if err != nil && !errors.Is(err, context.Canceled) && !errors.Is(err, mpi.ErrRevoked) {
+				t.Errorf("after %d checks: %v", checks, err)
+			}
+			failed, err = mpi.AllreduceValue(t.Context(), c, err != nil, mpi.Any)
+			mustWork(t, err)
+		}
+	})
+}
+
+// A fusedContext ends once it has been checked a number of times.
+type fusedContext struct {
+	context.Context
+	cancel func()
+	checks int
+}
+
+func (c *fusedContext) Err() error {
+	if c.checks--; c.checks == 0 {
+		c.cancel()
+	}
+	return c.Context.Err()
 }
 
 // A round for every stripe of the hole would take minutes.

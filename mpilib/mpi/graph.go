@@ -1,6 +1,7 @@
 package mpi
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync/atomic"
@@ -24,24 +25,23 @@ type Graph struct {
 // It is collective over c.
 func NewGraph(ctx context.Context, c *Comm, sources, destinations []int, opts ...CommOption) (*Graph, error) {
 	const op = "NewGraph"
-	if c == nil {
-		return nil, looseError(op, errNilComm)
-	}
-	err := c.checkNeighbors("sources", sources)
-	if err == nil {
-		err = c.checkNeighbors("destinations", destinations)
-	}
-	if err := c.concur(ctx, op, err); err != nil {
+	return newGraph(ctx, c, op, opts, func(g *Graph) error {
+		g.sources, g.destinations = slices.Clone(sources), slices.Clone(destinations)
+		err := cmp.Or(c.checkNeighbors("sources", sources), c.checkNeighbors("destinations", destinations))
+		if err := g.c.concur(ctx, op, err); err != nil {
+			return err
+		}
+		return g.c.checkEdgesPairUp(ctx, op, sources, destinations)
+	})
+}
+
+func newGraph(ctx context.Context, c *Comm, op string, opts []CommOption, build func(*Graph) error) (*Graph, error) {
+	g := new(Graph)
+	if err := c.onDup(ctx, op, opts, func(dup *Comm) error { g.c = dup; return build(g) }); err != nil {
 		return nil, err
 	}
-	if err := c.checkEdgesPairUp(ctx, op, sources, destinations); err != nil {
-		return nil, relabel(op, err)
-	}
-	dup, err := c.Dup(ctx, opts...)
-	if err != nil {
-		return nil, relabel(op, err)
-	}
-	return &Graph{c: dup, sources: slices.Clone(sources), destinations: slices.Clone(destinations)}, nil
+	g.c.prof = c.prof // from here on it carries the program's calls
+	return g, nil
 }
 
 // NewGraphFromEdges is like [NewGraph], but any rank may contribute any edge,
@@ -49,9 +49,11 @@ func NewGraph(ctx context.Context, c *Comm, sources, destinations []int, opts ..
 // come out in increasing order.
 func NewGraphFromEdges(ctx context.Context, c *Comm, edges [][2]int, opts ...CommOption) (*Graph, error) {
 	const op = "NewGraphFromEdges"
-	if c == nil {
-		return nil, looseError(op, errNilComm)
-	}
+	return newGraph(ctx, c, op, opts, func(g *Graph) error { return g.collectEdges(ctx, op, edges) })
+}
+
+func (g *Graph) collectEdges(ctx context.Context, op string, edges [][2]int) error {
+	c := g.c
 	type end struct {
 		neighbor int32
 		outgoing bool
@@ -68,13 +70,9 @@ func NewGraphFromEdges(ctx context.Context, c *Comm, edges [][2]int, opts ...Com
 		ends[to] = append(ends[to], end{int32(from), false})
 	}
 	if err := c.concur(ctx, op, err); err != nil {
-		return nil, err
+		return err
 	}
 	mine, err := deliver(ctx, c, ends)
-	if err != nil {
-		return nil, relabel(op, err)
-	}
-	g := new(Graph)
 	for _, e := range slices.Concat(mine...) {
 		if e.outgoing {
 			g.destinations = append(g.destinations, int(e.neighbor))
@@ -84,10 +82,7 @@ func NewGraphFromEdges(ctx context.Context, c *Comm, edges [][2]int, opts ...Com
 	}
 	slices.Sort(g.sources)
 	slices.Sort(g.destinations)
-	if g.c, err = c.Dup(ctx, opts...); err != nil {
-		return nil, relabel(op, err)
-	}
-	return g, nil
+	return err
 }
 
 // Comm returns the graph's communicator.

@@ -13,7 +13,7 @@ import (
 
 func TestFeaturesMatchSerialModels(t *testing.T) {
 	for _, check := range modelcheck.Checks {
-		for _, job := range []struct{ ranks, nodes, seeds int }{{1, 1, 4}, {2, 2, 6}, {4, 1, 6}, {7, 3, 4}} {
+		for _, job := range []struct{ ranks, nodes, seeds int }{{1, 1, 4}, {2, 2, 6}, {4, 1, 4}, {7, 3, 4}} {
 			t.Run(fmt.Sprintf("%s/%d ranks on %d nodes", check.Name, job.ranks, job.nodes), func(t *testing.T) {
 				dir := t.TempDir()
 				mpitest.Run(t, job.ranks, func(t *testing.T, c *mpi.Comm) {

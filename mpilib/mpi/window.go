@@ -50,13 +50,10 @@ type WindowOption struct{ _ func() }
 //
 // It is collective over c.
 func NewWindow[T any](ctx context.Context, c *Comm, local []T, _ ...WindowOption) (*Window[T], error) {
-	const op = "NewWindow"
-	w, err := startWindow[T](ctx, c, op, len(local))
-	if err != nil {
-		return nil, err
-	}
-	w.local = local
-	return w.expose(ctx, op, nil)
+	return newWindow(ctx, c, "NewWindow", len(local), func(w *Window[T]) error {
+		w.local = local
+		return nil
+	})
 }
 
 // NewSharedWindow allocates n zeroed elements for this rank in memory that all
@@ -66,52 +63,44 @@ func NewWindow[T any](ctx context.Context, c *Comm, local []T, _ ...WindowOption
 //
 // It is collective over c.
 func NewSharedWindow[T any](ctx context.Context, c *Comm, n int, _ ...WindowOption) (*Window[T], error) {
-	const op = "NewSharedWindow"
-	w, err := startWindow[T](ctx, c, op, n)
-	if err != nil {
-		return nil, err
-	}
-	return w.expose(ctx, op, w.mapSegment(ctx, op))
+	return newWindow(ctx, c, "NewSharedWindow", n, func(w *Window[T]) error { return w.mapSegment(ctx) })
 }
 
-func startWindow[T any](ctx context.Context, c *Comm, op string, n int) (*Window[T], error) {
-	if c == nil {
-		return nil, looseError(op, errNilComm)
-	}
-	element, err := engine.TypeOf[T]()
+// newWindow returns once every rank is ready to be accessed. provide sets w.local.
+func newWindow[T any](ctx context.Context, c *Comm, op string, n int, provide func(*Window[T]) error) (*Window[T], error) {
+	element, mistake := engine.TypeOf[T]()
 	switch {
-	case err != nil:
+	case mistake != nil:
 	case element.Size == 0:
-		err = invalid("the element type %v has no size", reflect.TypeFor[T]())
+		mistake = invalid("the element type %v has no size", reflect.TypeFor[T]())
 	case n < 0:
-		err = invalid("n is %d; it must not be negative", n)
+		mistake = invalid("n is %d; it must not be negative", n)
 	}
-	if err := c.concur(ctx, op, err, fact{"the element type", uint64(element.Code)<<32 | uint64(element.Size)}); err != nil {
+	w := &Window[T]{element: element}
+	err := c.onDup(ctx, op, nil, func(dup *Comm) error {
+		w.c, w.prof, w.lengths = dup, c.prof, make([]int, c.Size())
+		if err := dup.concur(ctx, op, mistake, fact{"the element type", uint64(element.Code)<<32 | uint64(element.Size)}); err != nil {
+			return err
+		}
+		if err := Allgather(ctx, dup, w.lengths, []int{n}); err != nil {
+			return err
+		}
+		err := provide(w)
+		w.attach()
+		if err = dup.concur(ctx, op, err); err != nil {
+			return cmp.Or(err, w.detach())
+		}
+		return nil
+	})
+	if err != nil {
 		return nil, err
-	}
-	w := &Window[T]{prof: c.prof, element: element, lengths: make([]int, c.Size())}
-	if err := Allgather(ctx, c, w.lengths, []int{n}); err != nil {
-		return nil, relabel(op, err)
-	}
-	if w.c, err = c.private(ctx); err != nil {
-		return nil, relabel(op, err)
 	}
 	return w, nil
 }
 
-// private returns a duplicate for the library's own traffic, which a profile
-// counts under the call that caused it.
-func (c *Comm) private(ctx context.Context) (*Comm, error) {
-	dup, err := c.Dup(ctx)
-	if err == nil {
-		dup.prof = nil
-	}
-	return dup, err
-}
-
 // mapSegment has rank 0 make the memory, and the others open it. All ranks
 // reach the broadcast, whatever goes wrong.
-func (w *Window[T]) mapSegment(ctx context.Context, op string) (err error) {
+func (w *Window[T]) mapSegment(ctx context.Context) (err error) {
 	c, size, total := w.c, int(w.element.Size), 0
 	for rank, n := range w.lengths {
 		if n > (math.MaxInt-total)/size {
@@ -153,8 +142,7 @@ func (c *Comm) onThisNode(rank int) bool {
 	return rank == c.Rank() || c.e.Local(c.c.Peer(rank))
 }
 
-// expose returns once every rank is ready to be accessed.
-func (w *Window[T]) expose(ctx context.Context, op string, err error) (*Window[T], error) {
+func (w *Window[T]) attach() {
 	kind := reflect.TypeFor[T]().Kind()
 	memory := rma.Memory{
 		Bytes:    engine.BytesOf(w.local),
@@ -163,12 +151,19 @@ func (w *Window[T]) expose(ctx context.Context, op string, err error) (*Window[T
 		Equal:    func(a, b []byte) bool { return any(elementsOf[T](a)[0]) == any(elementsOf[T](b)[0]) },
 	}
 	w.c.e.Lock()
+	defer w.c.e.Unlock()
 	w.access = w.c.s.windows.Attach(w.c.c, memory, w.mapped)
+}
+
+func (w *Window[T]) detach() error {
+	w.closed.Store(true)
+	w.c.e.Lock()
+	w.access.Detach(w.checkOpen())
 	w.c.e.Unlock()
-	if err := w.c.concur(ctx, op, err); err != nil {
-		return nil, cmp.Or(err, w.release(ctx))
+	if w.segment == nil {
+		return nil
 	}
-	return w, nil
+	return w.segment.Close()
 }
 
 func elementsOf[T any](b []byte) []T {
@@ -229,17 +224,8 @@ func (w *Window[T]) Close(ctx context.Context) error {
 	}
 	w.c.e.Unlock()
 	err := w.fence(ctx, op, mistake)
-	return cmp.Or(err, relabel(op, w.release(ctx)))
-}
-
-func (w *Window[T]) release(ctx context.Context) error {
-	w.closed.Store(true)
-	w.c.e.Lock()
-	w.access.Detach(w.checkOpen())
-	w.c.e.Unlock()
-	err := w.c.Close(context.WithoutCancel(ctx))
-	if w.segment != nil {
-		err = cmp.Or(err, w.segment.Close())
+	if err != nil && len(w.c.Failed()) > 0 {
+		w.c.Revoke() // the fence did not wait for the others, whose access would go unanswered
 	}
-	return err
+	return cmp.Or(err, w.c.opError(op, NoRank, AnyTag, w.detach()), relabel(op, w.c.Close(ctx)))
 }

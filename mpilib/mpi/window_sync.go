@@ -49,11 +49,7 @@ func (w *Window[T]) Fence(ctx context.Context) error {
 }
 
 func (w *Window[T]) fence(ctx context.Context, op string, mistake error) error {
-	err := w.c.concur(ctx, op, cmp.Or(w.flush(ctx, op), mistake))
-	if err != nil && ctx.Err() != nil {
-		w.c.Revoke() // or the others would wait for this rank for ever
-	}
-	return err
+	return w.c.midway(ctx, op, w.c.concur(ctx, op, cmp.Or(w.flush(ctx, op), mistake)))
 }
 
 // Lock waits until this rank alone holds the lock of the given rank's part,

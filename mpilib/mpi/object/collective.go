@@ -32,7 +32,7 @@ func (c *Comm) bcastFrame(ctx context.Context, frame []byte, root int) ([]byte, 
 	if c.c.Rank() != root {
 		frame = make([]byte, size)
 	}
-	return frame, mpi.Bcast(ctx, c.c, frame, root)
+	return frame, wait(ctx, mpi.Ibcast(c.c, frame, root))
 }
 
 // agreeOnSizes returns the size of the largest of all ranks' frames. If that is
@@ -60,11 +60,11 @@ func Gather[T any](ctx context.Context, c *Comm, v T, root int) ([]T, error) {
 		sizes = make([]int, c.c.Size())
 	}
 	if err == nil {
-		err = mpi.Gather(ctx, c.c, sizes, []int{len(frame)}, root)
+		err = wait(ctx, mpi.Igather(c.c, sizes, []int{len(frame)}, root))
 	}
 	all := roomFor(sizes)
 	if err == nil {
-		err = mpi.Gatherv(ctx, c.c, all, frame, sizes, root)
+		err = wait(ctx, mpi.Igatherv(c.c, all, frame, sizes, root))
 	}
 	return decodeAll[T](c, "Gather", all, sizes, err, encodeErr)
 }
@@ -75,11 +75,11 @@ func Allgather[T any](ctx context.Context, c *Comm, v T) ([]T, error) {
 	_, err := c.agreeOnSizes(ctx, frame)
 	sizes := make([]int, c.c.Size())
 	if err == nil {
-		err = mpi.Allgather(ctx, c.c, sizes, []int{len(frame)})
+		err = wait(ctx, mpi.Iallgather(c.c, sizes, []int{len(frame)}))
 	}
 	all := roomFor(sizes)
 	if err == nil {
-		err = mpi.Allgatherv(ctx, c.c, all, frame, sizes)
+		err = wait(ctx, mpi.Iallgatherv(c.c, all, frame, sizes))
 	}
 	return decodeAll[T](c, "Allgather", all, sizes, err, encodeErr)
 }
@@ -95,11 +95,11 @@ func Scatter[T any](ctx context.Context, c *Comm, values []T, root int) (v T, er
 	_, err = c.agreeOnSizes(ctx, frames...)
 	sizes, size := sizesOf(frames), []int{0}
 	if err == nil {
-		err = mpi.Scatter(ctx, c.c, size, sizes, root)
+		err = wait(ctx, mpi.Iscatter(c.c, size, sizes, root))
 	}
 	frame := roomFor(size)
 	if err == nil {
-		err = mpi.Scatterv(ctx, c.c, frame, slices.Concat(frames...), sizes, root)
+		err = wait(ctx, mpi.Iscatterv(c.c, frame, slices.Concat(frames...), sizes, root))
 	}
 	if err == nil {
 		err = encodeErr
@@ -116,11 +116,11 @@ func Alltoall[T any](ctx context.Context, c *Comm, values []T) ([]T, error) {
 	_, err := c.agreeOnSizes(ctx, frames...)
 	outSizes, inSizes := sizesOf(frames), make([]int, c.c.Size())
 	if err == nil {
-		err = mpi.Alltoall(ctx, c.c, inSizes, outSizes)
+		err = wait(ctx, mpi.Ialltoall(c.c, inSizes, outSizes))
 	}
 	all := roomFor(inSizes)
 	if err == nil {
-		err = mpi.Alltoallv(ctx, c.c, all, slices.Concat(frames...), inSizes, outSizes)
+		err = wait(ctx, mpi.Ialltoallv(c.c, all, slices.Concat(frames...), inSizes, outSizes))
 	}
 	return decodeAll[T](c, "Alltoall", all, inSizes, err, encodeErr)
 }

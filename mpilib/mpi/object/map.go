@@ -22,13 +22,13 @@ func Map[In, Out any](ctx context.Context, c *Comm, inputs []In, f func(context.
 	if f == nil {
 		return nil, c.wrap("Map", fmt.Errorf("f is nil: %w", mpi.ErrInvalid))
 	}
-	// A broadcast finds a root that is out of range or not the same everywhere.
-	if err := mpi.Bcast(ctx, c.c, []byte{0}, root); err != nil {
-		return nil, c.wrap("Map", err)
-	}
 	private, err := c.dup(ctx)
 	if err != nil {
 		return nil, c.wrap("Map", err)
+	}
+	// A broadcast finds a root that is out of range or not the same everywhere.
+	if err := wait(ctx, mpi.Ibcast(private.c, []byte{0}, root)); err != nil {
+		return nil, c.wrap("Map", private.finish(ctx, err))
 	}
 
 	var results []Out

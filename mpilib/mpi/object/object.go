@@ -9,7 +9,8 @@
 //
 // Encoding costs microseconds and a copy, so send numbers with package mpi.
 // What arrives is a copy as the codec makes it: gob drops unexported fields,
-// does not keep shared pointers shared, and cannot follow a cycle.
+// does not keep shared pointers shared, may turn an empty slice or a pointer to
+// zero into nil, and cannot follow a cycle.
 package object
 
 import (
@@ -107,18 +108,19 @@ func (c *Comm) recvFrame(ctx context.Context, from, tag int) ([]byte, mpi.Status
 		return nil, status, err
 	}
 	if c.exceeds(status.Count) {
-		if err := receive(ctx, message, nil); !errors.Is(err, mpi.ErrTruncated) {
+		if err := wait(ctx, message.Irecv(mpi.Slice[byte](nil))); !errors.Is(err, mpi.ErrTruncated) {
 			return nil, status, err
 		}
 		return failureFrame(c.tooLarge(status.Count - 1)), status, nil
 	}
 	frame := make([]byte, status.Count)
-	return frame, status, receive(ctx, message, frame)
+	return frame, status, wait(ctx, message.Irecv(mpi.Slice(frame)))
 }
 
-// receive starts even if ctx has ended since the claim, or the message would be lost.
-func receive(ctx context.Context, message mpi.Message, frame []byte) error {
-	request := message.Irecv(mpi.Slice(frame))
+// wait finishes a later step of a call, and cancels it if ctx ends. A blocking
+// call would not start if ctx had ended since the step before, which would lose
+// a claimed message, or leave the other ranks waiting in a collective.
+func wait(ctx context.Context, request mpi.Request) error {
 	defer context.AfterFunc(ctx, request.Cancel)()
 	_, err := request.Wait(context.WithoutCancel(ctx))
 	return err
