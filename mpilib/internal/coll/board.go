@@ -3,6 +3,8 @@ package coll
 import (
 	"sync/atomic"
 	"unsafe"
+
+	"github.com/gompi-hpc/gompi/mpilib/internal/cache"
 )
 
 const (
@@ -44,6 +46,7 @@ type board struct {
 	released uint64            // a phase that every rank is known to have finished
 	freed    uint64            // head after that phase
 	waiting  flagWait
+	handover cache.Handover
 }
 
 // A phase is one round of posts.
@@ -146,7 +149,7 @@ func (b *board) publish(p phase) {
 // post publishes a copy of data, and returns the copy.
 func (b *board) post(p phase, data []byte) []byte {
 	area := b.claim(p)
-	copy(area, data)
+	b.handover.Copy(area, data)
 	b.publish(p)
 	return area
 }

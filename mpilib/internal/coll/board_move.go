@@ -111,7 +111,7 @@ func (b *board) deal(p phase, src []byte, parts parts, at int) {
 	area := b.claim(p)
 	for i := range b.size {
 		if i != b.rank {
-			copy(area[i*share:], window(parts.of(src, i), at, share))
+			b.handover.Copy(area[i*share:], window(parts.of(src, i), at, share))
 		}
 	}
 	b.publish(p)

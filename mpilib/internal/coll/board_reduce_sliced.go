@@ -14,26 +14,40 @@ func (b *board) reduceSliced(dst, src []byte, root int) {
 	wanted := root == everyRank || root == b.rank
 	elem := b.lane.elem
 	step := b.share / elem * elem * b.size
+	var aside []byte
+	if !wanted || same(dst, src) {
+		aside = b.lane.alloc(min(b.share, len(src)))
+	}
 	for at := 0; b.more(at, len(src)); at += step {
 		piece := window(src, at, step)
 		slice := roundUp((len(piece)+b.size-1)/b.size, elem)
-		own := window(piece, b.rank*slice, slice)
 		inputs, results := b.nextCommon(b.size*slice), b.next(slice)
 		results.common = root == everyRank
 
 		area := b.claim(inputs)
 		for i := range b.size {
 			if i != b.rank {
-				copy(area[i*slice:], window(piece, i*slice, slice))
+				b.handover.Copy(area[i*slice:], window(piece, i*slice, slice))
 			}
 		}
 		b.publish(inputs)
-		b.fold(b.claim(results)[:len(own)], own, inputs, b.rank*slice, b.size)
-		b.publish(results)
 
-		for i := 0; wanted && i < b.size; i++ {
-			from := b.ahead(i)
-			copy(window(dst[at:], from*slice, slice), b.from(results, from))
+		own, total := window(piece, b.rank*slice, slice), window(dst, at+b.rank*slice, slice)
+		if aside != nil {
+			total = aside[:len(own)]
+		}
+		b.fold(total, own, inputs, b.rank*slice, b.size)
+		if b.rank == root {
+			b.post(results, nil) // which wakes those that sleep on the inputs
+		} else {
+			b.post(results, total)
+		}
+		if wanted {
+			move(window(dst, at+b.rank*slice, slice), total)
+			for distance := 1; distance < b.size; distance++ {
+				from := b.ahead(distance)
+				copy(window(dst, at+from*slice, slice), b.from(results, from))
+			}
 		}
 		b.finish(results)
 	}

@@ -1,0 +1,62 @@
+package cache
+
+import (
+	"math/bits"
+	"time"
+)
+
+const (
+	handoverFrom = 2 << 10 // below this, waiting for memory costs more than it can save
+	sizeClasses  = 6
+	trialEvery   = 256 // copies
+	trialCopies  = 4   // of each kind
+)
+
+// A Handover copies data into shared memory that another processor is about to
+// read, and has read before. If the two share a cache, a plain copy is fastest.
+// If not, a plain copy must first take each line back from the reader, and
+// [CopyPast] is up to three times as fast. Nothing tells a virtual machine which
+// holds, and it changes, so a Handover times both now and then.
+//
+// The zero value is ready. It is not safe for concurrent use.
+type Handover struct {
+	classes [sizeClasses]handoverClass
+}
+
+type handoverClass struct {
+	copies int
+	best   [2]time.Duration // per MiB in the latest trial: plain, then past
+	past   bool
+}
+
+var epoch = time.Now()
+
+// Copy copies all of src to dst, which must not overlap it.
+func (h *Handover) Copy(dst, src []byte) {
+	if len(src) < handoverFrom {
+		copy(dst[:len(src)], src)
+		return
+	}
+	c := &h.classes[min(bits.Len(uint(len(src)/handoverFrom)), sizeClasses)-1]
+	n := c.copies
+	if c.copies = (n + 1) % trialEvery; n >= 2*trialCopies {
+		copyEither(dst, src, c.past)
+		return
+	}
+	kind, start := n/trialCopies, time.Since(epoch)
+	copyEither(dst, src, kind == 1)
+	cost := (time.Since(epoch) - start) << 20 / time.Duration(len(src))
+	if n%trialCopies == 0 || cost < c.best[kind] {
+		c.best[kind] = cost
+	}
+	// The reader pays more for what went past the cache, so that must win clearly.
+	c.past = c.best[0] > c.best[1]*3/2
+}
+
+func copyEither(dst, src []byte, past bool) {
+	if past {
+		CopyPast(dst, src)
+	} else {
+		copy(dst[:len(src)], src)
+	}
+}
