@@ -55,7 +55,7 @@ func runFaulty(t *testing.T, runner, fault string) {
 	}
 	var opts []mpitest.Option
 	if fault == "stall" {
-		opts = []mpitest.Option{mpitest.Synchronous(), mpitest.StallAfter(200 * time.Millisecond)}
+		opts = []mpitest.Option{mpitest.Synchronous(), mpitest.StallAfter(time.Second)}
 	}
 	run(t, 2, func(t *testing.T, c *mpi.Comm) {
 		switch {

@@ -1,7 +1,9 @@
 /* Reports an MPI rank's place. An argument makes it use one more service of the process manager first. */
 #include <mpi.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static void require(int holds, const char *what)
 {
@@ -76,6 +78,28 @@ static void report(int rank)
 	MPI_Comm_free(&node);
 }
 
+/*
+ * Over UCX's TCP transport, MPICH 4.0 often hangs in MPI_Finalize, under any launcher: a rank that has flushed its
+ * connections no longer answers the others' flushes. That cannot happen if every connection has been used, and no rank
+ * starts to flush while another is still in an MPI call. So the last barrier bypasses MPI.
+ */
+static void prepare_to_finalize(int rank, int size)
+{
+	const char request[] = "cmd=barrier_in\n";
+	int pmi = atoi(getenv("PMI_FD"));
+	char reply = 0;
+
+	for (int step = 1; step < size; step++) {
+		int token = 0;
+
+		MPI_Sendrecv_replace(&token, 1, MPI_INT, (rank + step) % size, 0, (rank + size - step) % size, 0, MPI_COMM_WORLD,
+				     MPI_STATUS_IGNORE);
+	}
+	require(write(pmi, request, strlen(request)) > 0, "to enter PMI's barrier");
+	while (reply != '\n')
+		require(read(pmi, &reply, 1) == 1, "to leave PMI's barrier");
+}
+
 int main(int argc, char **argv)
 {
 	const char *action = argc > 1 ? argv[1] : "";
@@ -96,5 +120,6 @@ int main(int argc, char **argv)
 		answer_parents(argc, argv);
 	else
 		report(rank);
+	prepare_to_finalize(rank, size);
 	return MPI_Finalize();
 }
