@@ -9,6 +9,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+const defaultTimerSlack = 50_000 // nanoseconds
+
 // inheritedLimits are those that Slurm propagates to tasks.
 var inheritedLimits = []int{
 	unix.RLIMIT_AS, unix.RLIMIT_CORE, unix.RLIMIT_CPU, unix.RLIMIT_DATA, unix.RLIMIT_FSIZE,
@@ -51,6 +53,7 @@ func (n *node) spawn(cmd *exec.Cmd, _ int) error {
 func startOn(cmd *exec.Cmd, cpus *unix.CPUSet) error {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
+	_ = unix.Prctl(unix.PR_SET_TIMERSLACK, defaultTimerSlack, 0, 0, 0) // the plugin raised ours
 	var ours unix.CPUSet
 	if unix.SchedGetaffinity(0, &ours) == nil && unix.SchedSetaffinity(0, cpus) == nil {
 		defer func() { _ = unix.SchedSetaffinity(0, &ours) }()

@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdarg.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -54,7 +55,7 @@ static _Noreturn void exec_gompid(const struct gompid *how, int brief)
 	int from[DESCRIPTORS] = { -1, how->out, how->err, how->channel, brief, how->listener };
 	char *argv[] = { GOMPID_PATH, (char *)how->mode, CONVERSATION, NULL };
 	/* The job's environment goes in the brief, so that its GODEBUG or GOGC is not ours. */
-	char *env[] = { "GOMAXPROCS=2", NULL };
+	char *env[] = { "GOMAXPROCS=1", NULL };
 	sigset_t none;
 
 	/* First out of the way, since a source may have the number of a target. */
@@ -67,6 +68,8 @@ static _Noreturn void exec_gompid(const struct gompid *how, int brief)
 			_exit(126);
 	close_from(DESCRIPTORS);
 	how->prepare();
+	/* Go's monitor thread would wake every 20 us: a tenth of gompid's CPU time in a short step. */
+	prctl(PR_SET_TIMERSLACK, 1000000UL);
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);
 	execve(GOMPID_PATH, argv, env);
