@@ -6,6 +6,8 @@
 // shrink to a new communicator, pool their results and deal out the rest.
 //
 //	gompi run -n 4 ./farm -kill 2
+//
+// The launcher still reports the killed rank, in its exit status too.
 package main
 
 import (

@@ -132,3 +132,10 @@ func TestTraceReportsFullDisk(t *testing.T) {
 		t.Errorf("got %v, want ENOSPC", err)
 	}
 }
+
+func BenchmarkCall(b *testing.B) {
+	r := NewRecorder(false)
+	for b.Loop() {
+		r.Begin("Allreduce", 8).End()
+	}
+}

@@ -150,3 +150,19 @@ func TestMapEndsWhenARankDies(t *testing.T) {
 		}
 	})
 }
+
+func TestFrameVectors(t *testing.T) {
+	mpitest.Run(t, 1, func(t *testing.T, world *mpi.Comm) {
+		ctx, c := t.Context(), object.New(world, object.Codec(json.Marshal, json.Unmarshal))
+		for frame, kind := range map[string]error{
+			"\x00[1,2]": nil, "\x01why": object.ErrTooLarge, "\x02why": object.ErrCodec, "\x03why": mpi.ErrInvalid,
+			"": object.ErrCodec, "\x05": object.ErrCodec, "\x00[1,": object.ErrCodec,
+		} {
+			send := mpi.Isend(world, []byte(frame), 0, 0)
+			got, _, err := object.Recv[[]int](ctx, c, 0, 0)
+			if !errors.Is(err, kind) || err == nil && !slices.Equal(got, []int{1, 2}) || mpi.WaitAll(ctx, send) != nil {
+				t.Errorf("frame %q gave %v, %v", frame, got, err)
+			}
+		}
+	})
+}

@@ -28,8 +28,8 @@ func (p *Pair[T]) Set(v T) {}
 func Sum[T Number](first T, rest ...T) (T, error) { return first, nil }
 `
 
-// listVariants lists a module that has one package for each source.
-func listVariants(t *testing.T, sources map[string]string) map[string][]string {
+// newModule returns the directory of a module that has one package for each source.
+func newModule(t *testing.T, sources map[string]string) string {
 	t.Helper()
 	dir := t.TempDir()
 	write := func(name, text string) {
@@ -45,7 +45,12 @@ func listVariants(t *testing.T, sources map[string]string) map[string][]string {
 	for name, source := range sources {
 		write(name+"/p.go", source)
 	}
-	lines, err := List(t.Context(), dir)
+	return dir
+}
+
+func listVariants(t *testing.T, sources map[string]string) map[string][]string {
+	t.Helper()
+	lines, err := List(t.Context(), newModule(t, sources))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -79,6 +84,32 @@ func TestList(t *testing.T) {
 	}}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestUndocumented(t *testing.T) {
+	t.Parallel()
+	got, err := Undocumented(t.Context(), newModule(t, map[string]string{"internal/q": sample, "p": sample + `
+// Fine is documented.
+type Fine int
+
+// So are these.
+const A, B = 1, 2
+
+var (
+	// C is too.
+	C int
+	D int // and D
+	E int
+)
+
+type hidden int
+
+func (hidden) Method() {}
+`}))
+	want := []string{"p", "p.E", "p.Err", "p.Limit", "p.Number", "p.Option", "p.Pair", "p.Pair.Set", "p.Status", "p.Status.Len", "p.Sum"}
+	if diff := cmp.Diff(want, got); diff != "" || err != nil {
+		t.Error(diff, err)
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"go/token"
 	"go/types"
 	"io"
+	"maps"
 	"os"
 	"os/exec"
 	"slices"
@@ -23,16 +24,11 @@ import (
 // List returns the sorted features of every package of the module in dir,
 // except commands and internal packages.
 func List(ctx context.Context, dir string) ([]string, error) {
-	listed, err := goList(ctx, dir, "./...")
+	listed, err := publicPackages(ctx, dir)
 	if err != nil {
 		return nil, err
 	}
-	var public []string
-	for _, p := range listed {
-		if p.Name != "main" && len(p.GoFiles)+len(p.CgoFiles) > 0 && !strings.Contains(p.ImportPath+"/", "/internal/") {
-			public = append(public, p.ImportPath)
-		}
-	}
+	public := slices.Collect(maps.Keys(listed))
 	compiled, err := goList(ctx, dir, append([]string{"-export", "-deps"}, public...)...)
 	if err != nil {
 		return nil, err
@@ -64,14 +60,28 @@ func Compare(recorded, current []string) (broken, added []string) {
 }
 
 type listedPackage struct {
-	ImportPath, Name, Export string
-	GoFiles, CgoFiles        []string
-	Module                   struct{ Path string }
+	ImportPath, Name, Dir, Export string
+	GoFiles, CgoFiles             []string
+	Module                        struct{ Path string }
+}
+
+func publicPackages(ctx context.Context, dir string) (map[string]listedPackage, error) {
+	listed, err := goList(ctx, dir, "./...")
+	maps.DeleteFunc(listed, func(path string, p listedPackage) bool {
+		return p.Name == "main" || len(p.GoFiles)+len(p.CgoFiles) == 0 || strings.Contains(path+"/", "/internal/")
+	})
+	// go test caches a result until something changes that this process has read.
+	for _, p := range listed {
+		if _, err := os.ReadDir(p.Dir); err != nil {
+			return nil, err
+		}
+	}
+	return listed, err
 }
 
 func goList(ctx context.Context, dir string, args ...string) (map[string]listedPackage, error) {
 	var stderr bytes.Buffer
-	cmd := exec.CommandContext(ctx, "go", append([]string{"list", "-json=ImportPath,Name,Export,GoFiles,CgoFiles,Module"}, args...)...)
+	cmd := exec.CommandContext(ctx, "go", append([]string{"list", "-json=ImportPath,Name,Dir,Export,GoFiles,CgoFiles,Module"}, args...)...)
 	cmd.Dir, cmd.Stderr = dir, &stderr
 	out, err := cmd.Output()
 	if err != nil {
