@@ -17,7 +17,7 @@ import (
 func named(t *testing.T, c *testcluster.Cluster, r testcluster.Result, pattern string) {
 	t.Helper()
 	subject.Logged(t, c, strings.TrimPrefix(subject.Failed(t, r, pattern), "gompi: "))
-	if strings.Contains(r.Stdout, "finished") || strings.Contains(r.Stdout, "WRONG") {
+	if strings.Contains(r.Stdout, "finished") {
 		t.Errorf("the job went on: %v", r)
 	}
 }

@@ -70,8 +70,15 @@ func soakStep(t *testing.T, random *rand.Rand) {
 		removeSpoolFiles(t, c, host)
 	}
 	finished := strings.Contains(r.Stdout, fmt.Sprintf("finished with %d", size))
-	switch said := subject.Messages(r.Stderr); {
-	case strings.Contains(r.Stdout, "WRONG"):
+	said := subject.Messages(r.Stderr)
+	if host == testcluster.Head && len(said) == 2 {
+		// A node that had not joined yet cannot tell a dead head from one that never started.
+		said = slices.DeleteFunc(said, func(s string) bool { return strings.Contains(s, "cannot join the step's head") })
+	}
+	// MPICH itself can return garbage from a collective whose peer has just died. The step must then fail.
+	excused := m.Name == subject.MPICH.Name && killed && !finished
+	switch {
+	case strings.Contains(r.Stdout, "WRONG") && !excused:
 		t.Errorf("wrong result: %v", r)
 	case !killed:
 		subject.Succeeded(t, r, size)
