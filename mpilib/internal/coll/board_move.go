@@ -4,7 +4,7 @@ package coll
 // posts. Long buffers go in pieces, so that the two copies overlap.
 //
 // Applies: to every barrier, broadcast, gather, scatter, allgather and
-// all-to-all among ranks that share memory.
+// short all-to-all among ranks that share memory.
 // Cost: one wait for each piece whatever p is, which is what counts when ranks
 // outnumber processors; two copies of the data; and up to p cache misses.
 
@@ -15,6 +15,9 @@ const (
 	// minShare is the least that a post must hold for each rank when it is cut
 	// into one share per rank. A node with more ranks than that allows uses messages.
 	minShare = 64
+	// An all-to-all of long blocks among many ranks would take many posts, and is
+	// too big for the caches. Messages need no rounds, and may be copied only once.
+	pairwiseFrom, pairwiseRanks = 32 << 10, 4
 )
 
 func (b *board) barrier() {
@@ -90,6 +93,10 @@ func (b *board) allgather(buf []byte, parts parts) {
 
 func (b *board) alltoall(dst, src []byte) {
 	n := len(src) / b.size
+	if n >= pairwiseFrom && b.size > pairwiseRanks {
+		b.team.alltoall(dst, src)
+		return
+	}
 	for at := 0; b.more(at, n); at += b.share {
 		share := min(n-at, b.share)
 		p := b.nextCommon(b.size * share)
