@@ -43,7 +43,10 @@ func (c *Comm) collectiveError(op string, err error) error {
 }
 
 // A CommOption adjusts a new communicator.
-type CommOption struct{ name string }
+type CommOption struct {
+	_    [0]func()
+	name string
+}
 
 // Named gives a communicator the name that stall reports and messages about
 // mismatched collectives call it by.
@@ -55,12 +58,24 @@ func (c *Comm) derive(id uint64, rank int, peers []int32, opts []CommOption) *Co
 	for _, o := range opts {
 		name = cmp.Or(o.name, name)
 	}
+	if isWholeJob(peers, c.s.env.Size) {
+		peers = nil // which the engine takes for the job's ranks, with no list to keep or search
+	}
 	d := c.s.newComm(id, rank, peers)
 	d.coll.lane = c.s.colls.auditor.NewLane(d.c, name)
 	c.e.Lock()
 	defer c.e.Unlock()
 	d.c.SetName(name)
 	return d
+}
+
+func isWholeJob(peers []int32, size int) bool {
+	for rank, peer := range peers {
+		if int(peer) != rank {
+			return false
+		}
+	}
+	return len(peers) == size
 }
 
 // subset derives a communicator of the chosen ranks, in order. It returns nil
@@ -152,10 +167,11 @@ func (c *Comm) SplitNode(ctx context.Context, opts ...CommOption) (*Comm, error)
 }
 
 // Close releases c. Later calls on it give [ErrClosed], as do receives that are
-// still unmatched. It waits for no other rank, and does nothing to a nil c.
+// still unmatched. It waits for no other rank, so it works even if ctx is
+// done, and it does nothing to a nil c.
 // [Session.Close] closes whatever is left, so only a program that makes many
 // communicators needs it. The world communicator cannot be closed.
-func (c *Comm) Close(_ context.Context) error {
+func (c *Comm) Close(ctx context.Context) error {
 	switch {
 	case c == nil:
 		return nil

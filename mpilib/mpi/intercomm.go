@@ -19,6 +19,7 @@ import (
 //
 //	mpi.Send(ctx, ic.Merged(), buf, ic.Remote(r), tag)
 type Intercomm struct {
+	_             [0]func()
 	local, merged *Comm
 	remoteStart   int // the other group's first rank in merged
 }

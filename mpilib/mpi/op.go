@@ -20,7 +20,10 @@ type Number interface {
 }
 
 // A Reducer is what an [Op] returns. Only this package can make one.
-type Reducer[T any] struct{ kernel *reduce.Op }
+type Reducer[T any] struct {
+	_      [0]func()
+	kernel *reduce.Op
+}
 
 // An Op combines elements in a reduction. Pass a built-in one by name, as in
 // mpi.Sum, or make one with [NewOp].
@@ -30,7 +33,7 @@ type Reducer[T any] struct{ kernel *reduce.Op }
 type Op[T any] func() Reducer[T]
 
 func builtin[T, Compared any](id reduce.ID) Reducer[T] {
-	return Reducer[T]{reduce.Builtin(id, reflect.TypeFor[Compared]().Kind())}
+	return Reducer[T]{kernel: reduce.Builtin(id, reflect.TypeFor[Compared]().Kind())}
 }
 
 // kernelOf returns op's code, or nil if it has none.
@@ -83,7 +86,10 @@ func MinLoc[T Real]() Reducer[Loc[T]] { return builtin[Loc[T], T](reduce.MinLoc)
 func MaxLoc[T Real]() Reducer[Loc[T]] { return builtin[Loc[T], T](reduce.MaxLoc) }
 
 // An OpOption adjusts [NewOp].
-type OpOption struct{ commutative bool }
+type OpOption struct {
+	_           [0]func()
+	commutative bool
+}
 
 // Commutative declares that an operator's operands may change places, which
 // allows faster algorithms on some placements of ranks.
@@ -103,6 +109,6 @@ func NewOp[T any](f func(acc, in []T), opts ...OpOption) Op[T] {
 	for _, o := range opts {
 		commutative = commutative || o.commutative
 	}
-	r := Reducer[T]{reduce.NewUser(f, commutative)}
+	r := Reducer[T]{kernel: reduce.NewUser(f, commutative)}
 	return func() Reducer[T] { return r }
 }

@@ -8,9 +8,10 @@ import (
 )
 
 const (
-	lineSize  = 128 // what one processor's write may take from the others' caches
-	postSlots = 64  // how many phases a rank may run ahead of the slowest
-	ringSize  = 256 << 10
+	lineSize   = 128 // what one processor's write may take from the others' caches
+	postSlots  = 64  // how many phases a rank may run ahead of the slowest
+	quickPolls = 400 // about a microsecond
+	ringSize   = 256 << 10
 	// maxPost leaves room in the ring for two open phases and the gap at its end.
 	maxPost = ringSize / 4
 )
@@ -143,6 +144,8 @@ func (b *board) publish(p phase) {
 	if b.lane.err == nil {
 		b.panes[b.rank].slots[p.number%postSlots].flag.Store(b.flag(p))
 		b.wakeWaiters()
+		// Taking a later slot's line back from its last readers now saves waiting for it then.
+		cache.WillWrite(unsafe.Pointer(&b.panes[b.rank].slots[(p.number+2)%postSlots]))
 	}
 }
 
@@ -194,6 +197,12 @@ func (b *board) wakeSlow() {
 }
 
 func (b *board) await(w flagWait) {
+	// A neighbour that is running posts sooner than the engine's wait can start and end.
+	for i := 0; i < quickPolls && !b.lane.crowded; i++ {
+		if w.Ready(false) {
+			return
+		}
+	}
 	b.waiting = w
 	b.lane.await(b.member(w.rank), &b.waiting)
 	if waitsOn := &b.panes[b.rank].waitsOn; waitsOn.Load() != 0 {

@@ -29,26 +29,20 @@ func (h *hierarchy) barrier() {
 	h.node.bcast(nil, 0)
 }
 
-// appoint lets root stand in for its node's leader until dismiss, which saves a
-// step. It returns root's node, and the local rank that now leads this one.
-func (h *hierarchy) appoint(root int) (node, leader int) {
-	node = h.nodeOf(root)
-	h.leaders.members[node] = root
-	if node == h.leaders.rank {
-		leader = h.localRankOf(root)
-	}
-	return node, leader
-}
-
-func (h *hierarchy) dismiss(node int) { h.leaders.members[node] = h.firstRanks[node] }
-
+// A root goes through its leader, so that only leaders connect to other nodes.
 func (h *hierarchy) bcast(buf []byte, root int) {
-	node, leader := h.appoint(root)
-	if h.localRank == leader {
+	node := h.nodeOf(root)
+	if node == h.leaders.rank && h.firstRanks[node] != root {
+		h.node.bcast(buf, h.localRankOf(root))
+		if h.leads() {
+			h.leaders.bcast(buf, node)
+		}
+		return
+	}
+	if h.leads() {
 		h.leaders.bcast(buf, node)
 	}
-	h.node.bcast(buf, leader)
-	h.dismiss(node)
+	h.node.bcast(buf, 0)
 }
 
 func (h *hierarchy) reduce(dst, src []byte, root int) {
@@ -56,15 +50,21 @@ func (h *hierarchy) reduce(dst, src []byte, root int) {
 		h.team.reduce(dst, src, root)
 		return
 	}
-	node, leader := h.appoint(root)
-	if h.localRank == leader && h.rank != root {
-		dst = h.lane.alloc(len(src))
+	node, total := h.nodeOf(root), dst
+	if h.leads() && h.rank != root {
+		total = h.lane.alloc(len(src))
 	}
-	h.node.reduce(dst, src, leader)
-	if h.localRank == leader {
-		h.leaders.reduce(dst, dst, node)
+	h.node.reduce(total, src, 0)
+	if h.leads() {
+		h.leaders.reduce(total, total, node)
 	}
-	h.dismiss(node)
+	switch leader := h.firstRanks[node]; {
+	case leader == root:
+	case h.rank == leader:
+		h.put(total, root)
+	case h.rank == root:
+		h.get(dst, leader)
+	}
 }
 
 func (h *hierarchy) allreduce(dst, src []byte) {

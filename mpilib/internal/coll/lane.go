@@ -34,7 +34,8 @@ type Lane struct {
 	segment *engine.Segment
 	pending []transfer
 	scratch []byte
-	used    int // of scratch
+	used    int  // of scratch
+	crowded bool // at the last wait, this rank had to share its processor
 	operand []byte
 	starts  [2][]int
 }

@@ -24,7 +24,7 @@ func (l *Lane) organise() {
 		return
 	}
 	l.top = &hierarchy{team: &l.all, placement: p, node: node, leaders: team{
-		lane: l, rank: p.nodeOf(l.all.rank), size: len(p.firstRanks), members: slices.Clone(p.firstRanks),
+		lane: l, rank: p.nodeOf(l.all.rank), size: len(p.firstRanks), members: p.firstRanks,
 	}}
 }
 

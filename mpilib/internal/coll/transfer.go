@@ -83,6 +83,7 @@ func (l *Lane) await(peer int, cond engine.Condition) {
 	}
 	l.e.Lock()
 	l.fail(l.comm.Await(l.ctx, l.name, peer, cond))
+	l.crowded = l.e.Crowded()
 	l.e.Unlock()
 }
 
