@@ -101,6 +101,12 @@ func (c *pmiSession) init(request pmi.Message) (pmi.Message, error) {
 		return pmi.New("refused"), err // clients check an answer's name, but not all check its rc
 	}
 	c.version, c.putBytes, c.apps = version, 0, nil
+	segments := mpichSegments(c.job.name, pmiNodes(c.job.ranks)[c.server.cfg.Node])
+	c.server.locked(func() {
+		for _, path := range segments {
+			_ = c.server.trackFile(path, false) // past the limit on paths, the file merely stays
+		}
+	})
 	return pmi.New("response_to_init").WithInt("pmi_version", version).WithInt("pmi_subversion", subversion), nil
 }
 
@@ -142,7 +148,7 @@ func (c *pmiSession) get(job, key string) (string, bool) {
 		return value, found
 	}
 	if !found {
-		value = processMapping(c.job)
+		value = processMapping(c.job.ranks)
 		c.server.locked(func() { c.job.pairs[key] = value })
 	}
 	return value, value != ""

@@ -2,6 +2,7 @@ package pmixsrv
 
 import (
 	"fmt"
+	"hash/fnv"
 
 	"github.com/gompi-hpc/gompi/internal/rankset"
 )
@@ -9,20 +10,34 @@ import (
 // keyProcessMapping is how a PMI client learns which ranks share a node.
 const keyProcessMapping = "PMI_process_mapping"
 
-func processMapping(j *job) string {
-	if j.parent == nil {
-		return mappingText(j.ranks)
-	}
-	// A spawned job may use any of the step's nodes, and MPICH expects numbers without gaps.
-	renamed, nodeOf := map[int]int{}, make([]int, j.size)
-	for rank := range nodeOf {
-		node := j.ranks.NodeOf(rank)
-		if _, seen := renamed[node]; !seen {
-			renamed[node] = len(renamed)
+// pmiNodes numbers a job's nodes as MPICH does: without gaps, in order of their first ranks.
+func pmiNodes(m rankset.Map) map[int]int {
+	numbers := map[int]int{}
+	for _, b := range m.Blocks() {
+		for node := b.FirstNode; node < b.FirstNode+b.Nodes; node++ {
+			if _, seen := numbers[node]; !seen {
+				numbers[node] = len(numbers)
+			}
 		}
-		nodeOf[rank] = renamed[node]
+	}
+	return numbers
+}
+
+func processMapping(m rankset.Map) string {
+	numbers, nodeOf := pmiNodes(m), make([]int, m.Size())
+	for rank := range nodeOf {
+		nodeOf[rank] = numbers[m.NodeOf(rank)]
 	}
 	return mappingText(rankset.NewMap(nodeOf))
+}
+
+// mpichSegments names the shared memory that MPICH 5 leaves behind if it is killed. PMI has no way
+// to register a file, but the names follow from the job's.
+func mpichSegments(job string, node int) []string {
+	id := fnv.New32a()
+	id.Write([]byte(job))
+	suffix := fmt.Sprintf("_%x_%d", id.Sum32(), node)
+	return []string{"/dev/shm/mpich_shm" + suffix, "/dev/shm/mpich_vci" + suffix}
 }
 
 // mappingText writes triples of first node, node count and ranks per node. A client repeats them

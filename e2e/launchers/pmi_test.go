@@ -41,7 +41,7 @@ func TestMPICHSpawns(t *testing.T) {
 	peer := peermpi.MPICH5()
 	program := testcluster.CProgram(t, peer, "testdata/mpich.c")
 	c := testcluster.Borrow(t)
-	r := c.Do(t, testcluster.Cmd{Args: command("srun --mpi=gompi --exclusive -N2 -n2", program, "spawn"), Env: peer.Env})
+	r := c.Do(t, testcluster.Cmd{Args: command("srun --mpi=gompi --exclusive -N2 -n2", program, "spawn"), Env: append(peer.Env, "UCX_LOG_LEVEL=error")})
 	assertNodes(t, r.OK(t), "0|1")
 }
 
