@@ -26,7 +26,7 @@ const (
 // Main runs f as this process's rank of the job, and then ends the process. If f
 // returns an error or panics, or another rank dies, the whole job ends with one
 // message and a status other than 0.
-func Main(f func(context.Context, *Comm) error, _ ...Option) {
+func Main(f func(context.Context, *Comm) error, opts ...Option) {
 	ctx := context.Background()
 	s := &Session{underMain: true}
 	if err := s.open(ctx); err != nil {

@@ -35,7 +35,7 @@ type Plan struct {
 type planStep interface{ start() *engine.Request }
 
 // NewPlan returns an empty plan.
-func (c *Comm) NewPlan(_ ...PlanOption) *Plan {
+func (c *Comm) NewPlan(opts ...PlanOption) *Plan {
 	p := &Plan{c: c, op: "Plan.Run"}
 	p.run.plan = p
 	return p

@@ -35,6 +35,7 @@ func (c *Comm) Iprobe(from, tag int) (Status, bool, error) {
 // Message is a message that has been taken out of matching but not yet received.
 // Its sender may wait until it is.
 type Message struct {
+	_       [0]func()
 	request Request
 	status  Status
 }
@@ -123,7 +124,7 @@ func (c *Comm) claim(ctx context.Context, op string, from, tag int) (m Message, 
 		r := c.c.PostClaim(engine.User, from, tag)
 		c.settle(ctx, op, r)
 		if err = r.Err; err == nil {
-			m, sent = Message{c.newRequest(r), statusOf(r)}, r.Status.Type
+			m, sent = Message{request: c.newRequest(r), status: statusOf(r)}, r.Status.Type
 		} else {
 			r.Release()
 		}

@@ -155,13 +155,17 @@ func waitAll(ctx context.Context, op string, rs []Request, st []Status) error {
 	var o outcome
 	c.e.Lock()
 	for _, r := range rs {
-		if r.r != nil && !r.await(ctx, op, &o) {
+		if r.r != nil && !r.r.Done() && !r.await(ctx, op, &o) {
 			c.e.Unlock()
 			return o.error()
 		}
 	}
 	var failures []outcome
 	for i, r := range rs {
+		if st == nil && r.r != nil && r.live() && r.r.Err == nil {
+			r.r.Release()
+			continue
+		}
 		var status Status
 		if r.r != nil {
 			status = r.consume(op, &o)

@@ -25,6 +25,11 @@ func Isend[T any](c *Comm, buf []T, to, tag int) Request {
 	return c.isendFrom("Isend", setSlice(new(Buffer), buf), to, tag)
 }
 
+// IsendSync starts a [SendSync], as [Isend] starts a [Send].
+func IsendSync[T any](c *Comm, buf []T, to, tag int) Request {
+	return c.postSend("IsendSync", setSlice(new(Buffer), buf), to, tag, engine.Sync)
+}
+
 // SendRecv sends out and receives into in at once, so that ranks which all do so
 // in a ring cannot deadlock. The same slice twice is replaced by what arrives.
 func SendRecv[T any](ctx context.Context, c *Comm, out []T, to, outTag int, in []T, from, inTag int) (Status, error) {
@@ -87,6 +92,10 @@ func (c *Comm) sendFrom(ctx context.Context, op string, b *Buffer, to, tag int, 
 }
 
 func (c *Comm) isendFrom(op string, b *Buffer, to, tag int) Request {
+	return c.postSend(op, b, to, tag, 0)
+}
+
+func (c *Comm) postSend(op string, b *Buffer, to, tag int, mode engine.Mode) Request {
 	if b.err != nil || !c.canSend(to, tag) {
 		return c.failedRequest(op, c.opError(op, to, tag, cmp.Or(b.err, c.checkSend(to, tag))))
 	}
@@ -94,7 +103,7 @@ func (c *Comm) isendFrom(op string, b *Buffer, to, tag int) Request {
 		defer c.prof.Begin(op, b.data.Size()).End()
 	}
 	c.e.Lock()
-	r := c.c.PostSend(engine.User, b.data, to, tag, 0, engine.More)
+	r := c.c.PostSend(engine.User, b.data, to, tag, 0, mode|engine.More)
 	r.Op = op
 	request := c.newRequest(r)
 	c.e.Unlock()

@@ -168,7 +168,13 @@ func TestSendSyncWaitsForItsReceive(t *testing.T) {
 	var receiving atomic.Bool
 	overEachTransport(t, 2, func(t *testing.T, c *mpi.Comm) {
 		if c.Rank() == 0 {
+			second := mpi.IsendSync(c, []int{1}, 1, 1)
 			mustWork(t, mpi.SendSync(t.Context(), c, []int{1}, 1, 0))
+			if second.Ready() {
+				t.Error("IsendSync completed before its receive began")
+			}
+			signal(t, c, 1)
+			defer func() { mustWork(t, mpi.WaitAll(t.Context(), second)) }()
 			if !receiving.Swap(false) {
 				t.Error("SendSync returned before its receive began")
 			}
@@ -178,6 +184,9 @@ func TestSendSyncWaitsForItsReceive(t *testing.T) {
 		mustWork(t, err)
 		receiving.Store(true)
 		_, err = mpi.Recv(t.Context(), c, []int{0}, 0, 0)
+		mustWork(t, err)
+		awaitSignal(t, c, 0)
+		_, err = mpi.Recv(t.Context(), c, []int{0}, 0, 1)
 		mustWork(t, err)
 	})
 }

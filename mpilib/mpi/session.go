@@ -50,7 +50,7 @@ var sessionHooks []func(*Session)
 //
 // Unlike [Main], Init leaves it to the caller what to do when another rank dies.
 // The caller must end with [Session.Close] or [Comm.Abort].
-func Init(ctx context.Context, _ ...Option) (*Session, error) {
+func Init(ctx context.Context, opts ...Option) (*Session, error) {
 	s := new(Session)
 	if err := s.open(ctx); err != nil {
 		return nil, fmt.Errorf("%s%w", prefix, err)

@@ -9,6 +9,9 @@ import "unsafe"
 //go:noescape
 func WillWrite(p unsafe.Pointer)
 
+// Pause leaves the core to its other thread for a moment, in a polling loop.
+func Pause()
+
 // streamLines copies n bytes, a multiple of lineSize, to the start of a line.
 //
 //go:noescape

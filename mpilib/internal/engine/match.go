@@ -22,7 +22,7 @@ func (q *queues) search(rank, tag int) (f, prev *frame) {
 }
 
 // TryRecv receives a message of d's own type straight from shared memory, if it is
-// the next from that rank and comes within a microsecond or so, and fills in st.
+// the next from that rank and comes within a few microseconds, and fills in st.
 // Otherwise it does nothing and returns false.
 func (c *Comm) TryRecv(lane Lane, d *Data, from, tag int, st *Status) bool {
 	e, q := c.e, &c.lanes[lane]
@@ -30,14 +30,14 @@ func (c *Comm) TryRecv(lane Lane, d *Data, from, tag int, st *Status) bool {
 		return false
 	}
 	// Every so often the general path gives the other peers and transports their turn.
-	const generalEvery, tries = 64, 1024
+	const generalEvery, tries = 64, 128
 	s, index := &e.waiting, c.Peer(from)
 	source := e.shared.SourceOf(index)
 	if s.visits++; source == nil || s.visits%generalEvery == 0 || e.background.armed || len(e.backlog) > 0 {
 		return false
 	}
 	patience := tries
-	if s.crowded || e.config.SharedProcess {
+	if e.sharesCPU() {
 		patience = 1
 	}
 	h, payload := source.Peek(patience)

@@ -155,7 +155,7 @@ func (e *Engine) Attach(t transport.Transport, id transport.Identity, install fu
 	}
 	p := e.peer(e.PeerOf(id))
 	e.rouse()
-	e.waiting.patience = 0 // more links tend to follow, and they need the scheduler
+	e.waiting.settled = 0 // more links tend to follow, and they need the scheduler
 	install(p.index)
 	if p.link != nil {
 		return true

@@ -4,8 +4,6 @@ import (
 	"context"
 	"runtime"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 // Condition is something to wait for other than a request. Ready is called with
@@ -44,8 +42,8 @@ type waitState struct {
 	wokeSomeone    bool
 	quickYields    int
 	idleTests      uint
-	patience       time.Duration // grows while waits are short
-	visits         uint64        // of the program to the engine, to poll
+	settled        int    // waits since the last link was made, up to fullySettled
+	visits         uint64 // of the program to the engine, to poll
 	completions    uint64
 	parked         []*waiter
 	parkedOnMemory int
@@ -116,6 +114,7 @@ func (e *Engine) over(w *wait, parking bool) bool {
 // await spins, if no other goroutine is doing so, and then parks.
 func (e *Engine) await(ctx context.Context, w *wait) error {
 	s := &e.waiting
+	s.settled = min(s.settled+1, fullySettled)
 	for !e.over(w, false) {
 		s.visits++
 		if !s.driving {
@@ -126,7 +125,6 @@ func (e *Engine) await(ctx context.Context, w *wait) error {
 				e.background.kick()
 			}
 			if over {
-				s.patience = min(s.patience+patienceStep, mostPatience)
 				return nil
 			}
 		}
@@ -137,110 +135,6 @@ func (e *Engine) await(ctx context.Context, w *wait) error {
 	}
 	return nil
 }
-
-const (
-	roundsPerPause = 128 // a microsecond or two over shared memory
-
-	// A waiter parks after this long without progress. It starts low because a
-	// spinning rank on one CPU keeps the goroutines that make links from running.
-	leastPatience = 50 * time.Microsecond
-	patienceStep  = 20 * time.Microsecond
-	mostPatience  = 4 * time.Millisecond
-
-	firstGosched = 100 * time.Microsecond
-	pullAfter    = 30 * time.Microsecond
-	// A yield that takes longer than this has let another thread run.
-	slowYield = 2 * time.Microsecond
-)
-
-// spin polls until w is over, and returns false if it runs out of patience.
-func (e *Engine) spin(ctx context.Context, w *wait) bool {
-	s := &e.waiting
-	var idleSince, nextGosched time.Duration
-	for {
-		rounds := roundsPerPause
-		if s.crowded || e.config.SharedProcess {
-			rounds = 1
-		}
-		for range rounds {
-			moved := e.advance()
-			if e.over(w, false) {
-				return true
-			}
-			if moved {
-				idleSince = 0
-				if e.contenders.Load() > 0 || s.wokeSomeone {
-					break
-				}
-			}
-		}
-		now := time.Since(e.born)
-		if idleSince == 0 {
-			idleSince, nextGosched = now, firstGosched
-			if !s.crowded && !e.config.SharedProcess && e.contenders.Load() == 0 && !s.wokeSomeone && ctx.Err() == nil {
-				continue
-			}
-		}
-		idle := now - idleSince
-		switch {
-		case idle > pullAfter && e.pullStalled():
-			idleSince = 0
-			continue
-		case idle > leastPatience+s.patience || e.dialling > 0 || ctx.Err() != nil:
-			return false
-		case idle > nextGosched:
-			nextGosched *= 2
-			s.wokeSomeone = true
-		}
-		e.yield(now)
-	}
-}
-
-// yield steps aside: for goroutines if there is a sign of any, else for threads.
-// Gosched is not the default because it wakes an idle thread each time. How long
-// the kernel takes to come back tells whether ranks outnumber CPUs, which no
-// count made on one node could: other steps and containers share them too.
-func (e *Engine) yield(now time.Duration) {
-	s := &e.waiting
-	if e.unsettled {
-		e.settle()
-	}
-	toGoroutines := s.wokeSomeone || e.config.SharedProcess || e.contenders.Load() > 0
-	s.wokeSomeone = false
-	e.mu.Unlock()
-	if toGoroutines {
-		runtime.Gosched()
-		e.Lock()
-		return
-	}
-	_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0) // cannot fail
-	slow := time.Since(e.born)-now > slowYield
-	e.Lock()
-	const quickYieldsToTrust = 16
-	if s.quickYields++; slow {
-		s.quickYields = 0
-	}
-	s.crowded = slow || s.crowded && s.quickYields < quickYieldsToTrust
-}
-
-// Idle is for a caller that tests in a loop of its own, and has found nothing from
-// a rank, which may be a wildcard. Now and then it lets others run, as a wait would.
-func (c *Comm) Idle(rank int) {
-	const testsPerYield = 64
-	e, s := c.e, &c.e.waiting
-	if s.idleTests++; s.idleTests%testsPerYield == 0 {
-		s.wokeSomeone = s.wokeSomeone || s.idleTests%(2*testsPerYield) == 0
-		if rank >= 0 {
-			e.watchPeer(e.peer(c.Peer(rank)))
-		}
-	} else if !s.crowded && !e.config.SharedProcess {
-		return
-	}
-	e.yield(time.Since(e.born))
-}
-
-// Crowded reports whether this rank has lately had to share its CPU. Ranks may disagree.
-func (e *Engine) Crowded() bool { return e.waiting.crowded }
 
 // park sleeps until whoever makes progress finds w over, or ctx ends.
 func (e *Engine) park(ctx context.Context, w *wait) {

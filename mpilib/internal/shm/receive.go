@@ -3,7 +3,9 @@ package shm
 import (
 	"fmt"
 	"slices"
+	"unsafe"
 
+	"github.com/gompi-hpc/gompi/mpilib/internal/cache"
 	"github.com/gompi-hpc/gompi/mpilib/internal/transport"
 )
 
@@ -47,7 +49,9 @@ func (s *Source) Peek(tries int) (*transport.Header, []byte) {
 		if tries--; tries <= 0 {
 			return nil, nil
 		}
+		cache.Pause()
 	}
+	s.t.expectReply()
 	r, limit := &s.fast, uint32(maxFastPayload)
 	if own == shared || own.mark.Load() != ownMark || own.header.Sequence != s.sequence {
 		r, limit, own = inbox, maxPayload, inbox.peek()
@@ -57,6 +61,15 @@ func (s *Source) Peek(tries int) (*transport.Header, []byte) {
 	}
 	s.peeked = r
 	return &own.header, r.payload(own, int(own.header.Length))
+}
+
+// expectReply starts to take the slot that this rank will probably write next away
+// from its reader, which takes longer than all the work from here to there.
+func (t *Transport) expectReply() {
+	if l := t.lastSent; l != nil && l.fast.data != nil {
+		cache.WillWrite(unsafe.Pointer(l.fast.slot(l.fast.position)))
+	}
+	t.lastSent = nil
 }
 
 // Skip passes the frame that Peek returned, whose payload has the given length.
@@ -94,6 +107,7 @@ func (s *Source) readFast(limit uint64) bool {
 	r := &s.fast
 	start := r.position
 	for f := r.peek(); f != nil && f.header.Sequence == s.sequence && r.position-start < limit; f = r.peek() {
+		s.t.expectReply()
 		if !s.deliver(r, f, maxFastPayload) {
 			break
 		}

@@ -66,17 +66,20 @@ func (r *ring) hasRoom(length int) bool {
 	return end-r.known <= r.size
 }
 
-// put writes a frame for which there is room.
-func (r *ring) put(sender uint32, sequence uint16, h *transport.Header, payload []byte) {
+// put writes a frame for which there is room. via copies a long payload.
+func (r *ring) put(sender uint32, sequence uint16, h *transport.Header, payload []byte, via *cache.Handover) {
 	s, next := r.slot(r.position), r.position+frameSize(len(payload))
 	// An old payload may happen to look like the next frame's mark. Clearing it
 	// only then saves taking that line away from the reader.
 	if after := r.slot(next); after.mark.Load() == markOf(next) {
 		after.mark.Store(0)
 	}
-	if len(payload) == 8 {
+	switch {
+	case len(payload) == 8:
 		*(*[8]byte)(s.inline[:]) = [8]byte(payload)
-	} else {
+	case len(payload) > maxFastPayload:
+		via.Copy(r.payload(s, len(payload)), payload)
+	default:
 		copy(r.payload(s, len(payload)), payload)
 	}
 	// Field by field, as h was just written: wider loads would wait for those stores.
@@ -87,12 +90,12 @@ func (r *ring) put(sender uint32, sequence uint16, h *transport.Header, payload 
 	s.mark.Store(markOf(r.position))
 	r.position = next
 	// The store of a mark waits for its line, so a burst goes faster if that is on its way.
-	if ahead := next + writeAhead; ahead-r.known < r.size {
+	if ahead := next + writeAhead; len(payload) <= maxFastPayload && ahead-r.known < r.size {
 		cache.WillWrite(unsafe.Pointer(r.slot(ahead)))
 	}
 }
 
-const writeAhead = 4 * slotSize
+const writeAhead = 8 * slotSize
 
 // peek returns the next frame's slot, or nil if it has not been written.
 func (r *ring) peek() *slot {

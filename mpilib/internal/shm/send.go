@@ -1,6 +1,9 @@
 package shm
 
-import "github.com/gompi-hpc/gompi/mpilib/internal/transport"
+import (
+	"github.com/gompi-hpc/gompi/mpilib/internal/cache"
+	"github.com/gompi-hpc/gompi/mpilib/internal/transport"
+)
 
 // link is this rank's way into one peer's mailbox.
 type link struct {
@@ -9,6 +12,8 @@ type link struct {
 	box      mailbox
 	sequence uint16 // of the next frame, whichever ring it takes
 	short    int    // frames that a fast ring would have taken
+
+	handover cache.Handover
 
 	refused bool
 	needed  int // the length of the refused payload
@@ -26,7 +31,7 @@ const fastRingAfter = 16
 func (t *Transport) Send(peer int, h *transport.Header, payload []byte, _ bool) transport.Result {
 	l := t.links[peer]
 	if len(payload) <= maxFastPayload && l.fast.data != nil && l.fast.hasRoom(len(payload)) {
-		l.fast.put(uint32(t.config.Rank), l.sequence, h, payload)
+		l.fast.put(uint32(t.config.Rank), l.sequence, h, payload, nil)
 	} else if !t.sendShared(l, h, payload) {
 		if !l.refused {
 			t.refusing = append(t.refusing, l)
@@ -35,6 +40,7 @@ func (t *Transport) Send(peer int, h *transport.Header, payload []byte, _ bool) 
 		return transport.Refused
 	}
 	l.sequence++
+	t.lastSent = l
 	if l.box.sleep.Load() != awake {
 		l.wake()
 	}
@@ -51,7 +57,7 @@ func (t *Transport) sendShared(l *link, h *transport.Header, payload []byte) boo
 	l.inbox.position = l.box.inboxPosition.Load()
 	fits := l.inbox.hasRoom(len(payload))
 	if fits {
-		l.inbox.put(rank, l.sequence, h, payload)
+		l.inbox.put(rank, l.sequence, h, payload, &l.handover)
 		if len(payload) <= maxFastPayload && l.fast.data == nil {
 			l.askForRing(rank)
 		}
@@ -70,6 +76,6 @@ func (l *link) askForRing(rank uint32) {
 	}
 	l.box.ringsTaken.Store(taken + 1)
 	l.sequence++
-	l.inbox.put(rank|namesRing, l.sequence, &transport.Header{Kind: transport.Watch, Tag: int32(taken)}, nil)
+	l.inbox.put(rank|namesRing, l.sequence, &transport.Header{Kind: transport.Watch, Tag: int32(taken)}, nil, nil)
 	l.fast = l.box.fastRing(int(taken))
 }

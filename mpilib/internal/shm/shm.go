@@ -43,6 +43,7 @@ type Transport struct {
 	header   transport.Header // a private copy of the one being delivered
 	links    []*link          // by rank
 	linked   []*link
+	lastSent *link   // nil once a frame has come since
 	refusing []*link // their last Send found no room
 	dying    []*link // to be reported once what they sent has been read
 	doorbell [2]int  // the pipe's ends
