@@ -172,7 +172,7 @@ func (f *File) independent(ctx context.Context, op string, b Buffer, offset int6
 	a, err := f.prepare(b, offset, at, write)
 	if err = cmp.Or(err, ctx.Err()); err == nil {
 		if err = f.transfer(ctx, a); write {
-			f.noteLoss(err)
+			_ = f.noteLoss(err)
 		}
 	}
 	return f.c.opError(op, NoRank, AnyTag, err)
@@ -184,7 +184,7 @@ func (f *File) transfer(ctx context.Context, a fileAccess) (err error) {
 	if a.data.Layout != nil {
 		staging = make([]byte, min(size, stagingSize))
 	}
-	for from, n := 0, 0; from < size && err == nil; from += n {
+	for from := 0; from < size && err == nil; {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
@@ -194,15 +194,15 @@ func (f *File) transfer(ctx context.Context, a fileAccess) (err error) {
 		} else if piece = staging[:min(size-from, stagingSize)]; a.write {
 			a.data.Pack(piece, from)
 		}
-		n = len(piece)
 		rest := piece
-		a.place.Runs(from, n, func(offset, length int) bool {
+		a.place.Runs(from, len(piece), func(offset, length int) bool {
 			err, rest = f.systemCall(rest[:length], a.offset+int64(offset), a.write), rest[length:]
 			return err == nil
 		})
 		if staging != nil && !a.write && err == nil {
 			a.data.Unpack(piece, from)
 		}
+		from += len(piece)
 	}
 	return err
 }

@@ -10,10 +10,7 @@ import (
 )
 
 func TestLayoutMistakesNameTheArgument(t *testing.T) {
-	type record struct {
-		name  string
-		value int
-	}
+	type record struct{ name string }
 	s, records, elsewhere := make([]int, 12), make([]record, 2), 0
 	mpitest.Run(t, 1, func(t *testing.T, c *mpi.Comm) {
 		for text, b := range map[string]mpi.Buffer{

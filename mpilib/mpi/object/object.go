@@ -152,7 +152,8 @@ type box[T any] struct{ Value T }
 
 // encode always returns a frame: that of the error, if there is one.
 func encode[T any](c *Comm, v T) ([]byte, error) {
-	frame, err := bytes.NewBuffer([]byte{frameValue}), error(nil)
+	frame := bytes.NewBuffer([]byte{frameValue})
+	var err error
 	switch {
 	case c.err != nil:
 		return failureFrame(c.err), c.err
