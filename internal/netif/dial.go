@@ -1,6 +1,7 @@
 package netif
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -70,16 +71,16 @@ func candidates(e Endpoint) ([]netip.AddrPort, error) {
 	if stacksKnown && e.Stack == localStack() {
 		return []netip.AddrPort{netip.AddrPortFrom(loopback4, e.Port)}, nil
 	}
-	local, err := LocalAddresses()
+	local, err := recentAddresses()
 	if err != nil {
 		return nil, err
 	}
 	var near, far []netip.AddrPort
 	for _, addr := range e.Addrs {
 		switch {
-		case stacksKnown && slices.ContainsFunc(local, func(a Address) bool { return a.Prefix.Addr() == addr }):
+		case stacksKnown && slices.ContainsFunc(local, func(a address) bool { return a.Prefix.Addr() == addr }):
 			// A bridge address that every node has would lead back to this host.
-		case slices.ContainsFunc(local, func(a Address) bool { return a.Prefix.Contains(addr) }):
+		case slices.ContainsFunc(local, func(a address) bool { return a.Prefix.Contains(addr) }):
 			near = append(near, netip.AddrPortFrom(addr, e.Port))
 		default:
 			far = append(far, netip.AddrPortFrom(addr, e.Port))
@@ -96,6 +97,13 @@ type attempt struct {
 }
 
 func race(ctx context.Context, config *Config, addrs []netip.AddrPort, want hello.Identity) (*Conn, error) {
+	if len(addrs) == 1 { // the usual case, which needs no goroutine or timer
+		conn, greeting, err := greet(ctx, config, addrs[0], want)
+		if err != nil {
+			return nil, cmp.Or(context.Cause(ctx), error(&UnreachableError{addrs, []error{plainCause(err)}}))
+		}
+		return confirm(ctx, conn, greeting)
+	}
 	var racers sync.WaitGroup
 	defer racers.Wait()
 	raceCtx, stop := context.WithCancel(ctx)

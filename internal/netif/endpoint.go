@@ -15,6 +15,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -69,19 +70,19 @@ var localStack = sync.OnceValue(func() string {
 	return fmt.Sprintf("%s%x", boot[24:36], namespace.Ino)
 })
 
-// Address is one of this host's addresses.
-type Address struct {
+// address is one of this host's addresses.
+type address struct {
 	Interface string
 	Prefix    netip.Prefix
 }
 
-// LocalAddresses returns the addresses at which other hosts might reach this one.
-func LocalAddresses() ([]Address, error) {
+// localAddresses returns the addresses at which other hosts might reach this one.
+func localAddresses() ([]address, error) {
 	interfaces, err := net.Interfaces()
 	if err != nil {
 		return nil, fmt.Errorf("cannot list the network interfaces: %w", err)
 	}
-	var found []Address
+	var found []address
 	for _, ifc := range interfaces {
 		if ifc.Flags&net.FlagUp == 0 {
 			continue
@@ -92,11 +93,22 @@ func LocalAddresses() ([]Address, error) {
 		}
 		for _, addr := range addrs {
 			if prefix, err := netip.ParsePrefix(addr.String()); err == nil && routable(prefix.Addr()) {
-				found = append(found, Address{ifc.Name, prefix})
+				found = append(found, address{ifc.Name, prefix})
 			}
 		}
 	}
+	latestAddresses.Store(&found)
 	return found, nil
+}
+
+var latestAddresses atomic.Pointer[[]address]
+
+// recentAddresses spares each dial a listing. It only orders candidates, so it may be out of date.
+func recentAddresses() ([]address, error) {
+	if latest := latestAddresses.Load(); latest != nil {
+		return *latest, nil
+	}
+	return localAddresses()
 }
 
 // routable leaves out IPv6 link-local addresses, which mean nothing without the dialer's interface.
@@ -105,7 +117,7 @@ func routable(addr netip.Addr) bool {
 }
 
 func publishedAddresses(filter settings.Interfaces) ([]netip.Addr, error) {
-	local, err := LocalAddresses()
+	local, err := localAddresses()
 	if err != nil {
 		return nil, err
 	}
