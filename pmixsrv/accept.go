@@ -8,8 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/gompi-hpc/gompi/internal/netif"
 	"github.com/gompi-hpc/gompi/internal/pmix"
 	"github.com/gompi-hpc/gompi/pmixsrv/internal/wire"
@@ -78,11 +76,11 @@ func (s *Server) admit(conn net.Conn) error {
 	defer s.mu.Unlock()
 	switch {
 	case s.closed:
-	case errors.Is(err, errNotConnected) || errors.Is(err, unix.ENOENT):
+	case errors.Is(err, errNotConnected):
 		s.log.printf(debug2, "dropped a connection whose owner cannot be found: %v", err)
 	case err != nil:
 		_ = conn.Close()
-		return fmt.Errorf("the kernel will not say who owns a connection (sock_diag): %w", err)
+		return fmt.Errorf("the kernel will not say who owns a connection: %w", err)
 	case uid != uint32(os.Geteuid()):
 		s.log.printf(trouble, "refused a PMIx connection from user %d, who does not own the step", uid)
 	default:

@@ -17,6 +17,8 @@ func (p *proc) await(start func(done func(error))) error {
 	select {
 	case err := <-outcome:
 		return err
+	case <-p.exitSeen:
+		return errJobEnding
 	case <-p.server.ctx.Done():
 		return errJobEnding
 	}
@@ -25,9 +27,7 @@ func (p *proc) await(start func(done func(error))) error {
 // attach is init. Once it has succeeded, the fields that describe p.job are set and never change.
 func (p *proc) attach(protocol string) error {
 	<-p.server.joined
-	var pid int
-	p.server.locked(func() { pid = p.pid })
-	library := pmiLibrary(protocol, pid)
+	library := pmiLibrary(protocol, p.mappedFiles())
 	return p.await(func(done func(error)) {
 		err := p.begin(library.Description)
 		if err == nil {
@@ -53,6 +53,7 @@ func (p *proc) getShared(key string) (value string, found bool) {
 
 // barrier is a fence over the rank's job that spreads all that putShared has been given.
 func (p *proc) barrier() error {
+	p.trackSegments()
 	return p.await(func(done func(error)) {
 		p.enter(collective{kind: pmiBarrier, members: wholeJob(p.job), done: func(_ uint64, err error) { done(err) }})
 	})

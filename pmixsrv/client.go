@@ -22,6 +22,7 @@ type client struct {
 	refusal   error
 	ended     chan struct{}
 
+	blocksSent   map[block]int // how many neighbours it has been given
 	wantedEvents map[pmix.Status]bool
 	wantsAll     bool
 }

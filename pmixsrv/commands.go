@@ -73,6 +73,7 @@ func (r *request) fence() {
 		return
 	}
 	done := func(_ uint64, err error) {
+		clear(r.blocksSent) // the ranks may have committed more
 		if err != nil || r.command != pmix.CmdConnect || r.handshake.IsGo() {
 			r.finish(err)
 			return
@@ -134,18 +135,35 @@ func (r *request) get() {
 			return
 		}
 	}
-	r.proc.get(&get{
+	g := &get{
 		job: j, rank: int(rank), key: key, timeout: timeoutOf(infos),
 		wait: !reserved && !infos.Flag(pmix.KeyImmediate), fresh: infos.Flag(keyRefresh),
-		done: func(found []*rankData, err error) { r.sendData(j, named, found, err) },
-	})
+	}
+	g.done = func(wanted *rankData, err error) {
+		if err != nil {
+			r.finish(err)
+		} else {
+			r.sendData(j, named, append([]*rankData{wanted}, r.newNeighbours(g)...))
+		}
+	}
+	r.proc.get(g)
 }
 
-func (r *request) sendData(j *job, named pmix.Proc, found []*rankData, err error) {
-	if err != nil {
-		r.finish(err)
-		return
+// newNeighbours repeats a block to a client only once it has doubled,
+// so that a client which asks for ranks as they commit gets each twice at most.
+func (c *client) newNeighbours(g *get) []*rankData {
+	key, found := g.neighbours()
+	if len(found) <= 2*c.blocksSent[key] {
+		return nil
 	}
+	if c.blocksSent == nil {
+		c.blocksSent = map[block]int{}
+	}
+	c.blocksSent[key] = len(found)
+	return found
+}
+
+func (r *request) sendData(j *job, named pmix.Proc, found []*rankData) {
 	reply := r.ok()
 	for i, data := range found {
 		owner := j.proc(data.rank)
@@ -170,11 +188,11 @@ func (r *request) refresh() {
 	if found && !j.has(rank) {
 		r.finish(nil)
 	} else if found {
-		r.proc.get(&get{job: j, rank: int(rank), fresh: true, done: func(found []*rankData, err error) {
+		r.proc.get(&get{job: j, rank: int(rank), fresh: true, done: func(data *rankData, err error) {
 			if err != nil {
 				r.finish(err)
 			} else {
-				r.send(r.ok().KVals(found[0].values))
+				r.send(r.ok().KVals(data.values))
 			}
 		}})
 	}

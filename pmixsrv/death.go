@@ -36,7 +36,10 @@ func (p *proc) disconnected() {
 }
 
 func (p *proc) noteExit() {
-	p.exited = true
+	if !p.exited {
+		p.exited = true
+		close(p.exitSeen)
+	}
 	p.suspect()
 }
 

@@ -52,6 +52,14 @@ type fence struct {
 	wantRanks    int
 	wantChildren int
 	parent       int // -1 at the root
+	endingsSeen  int
+	dooms        []doom
+}
+
+// doom is an ending that keeps some members from ever entering.
+type doom struct {
+	ending   *ending
+	culprits []int
 }
 
 type fenceWaiter struct {
@@ -176,22 +184,24 @@ func (s *Server) release(result *wire.Fence) {
 
 // checkFence reports whether a member has ended in a way that dooms the fence, and acts on it.
 func (s *Server) checkFence(f *fence) (doomed bool) {
-	for _, e := range s.endings {
+	for _, e := range s.endings[f.endingsSeen:] {
 		if !e.dooms(f.id) {
 			continue
 		}
 		culprits := slices.DeleteFunc(slices.Clone(e.list()), func(r int) bool { return !f.members.has(e.Job, r) })
-		if len(culprits) == 0 {
-			continue
+		if len(culprits) > 0 {
+			f.dooms = append(f.dooms, doom{e, culprits})
 		}
-		doomed = true
+	}
+	f.endingsSeen = len(s.endings)
+	for _, d := range f.dooms {
 		for _, w := range f.waiters {
-			if w.waits() && s.heldUp(w.proc, e, culprits) {
-				w.answer(0, refuse(pmix.StatusProcAborted, "%s", s.describeEnding(e, culprits)))
+			if w.waits() && s.heldUp(w.proc, d.ending, d.culprits) {
+				w.answer(0, refuse(pmix.StatusProcAborted, "%s", s.describeEnding(d.ending, d.culprits)))
 			}
 		}
 	}
-	return doomed
+	return len(f.dooms) > 0
 }
 
 // opens tells a fence that starts something from one that may be finalize's, where

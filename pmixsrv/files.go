@@ -24,13 +24,16 @@ func (s *Server) trackFile(path string, tree bool) error {
 	if !filepath.IsAbs(path) || filepath.Clean(path) == "/" {
 		return refuse(pmix.StatusBadParameter, "%q is not an absolute path below the root", path)
 	}
-	if _, known := f.paths[path]; !known && len(f.paths) >= maxCleanups {
+	if wasTree, known := f.paths[path]; known && (wasTree || !tree) {
+		return nil
+	}
+	if len(f.paths) >= maxCleanups {
 		return refuse(pmix.StatusOutOfResource, "at most %d paths may be registered for removal", maxCleanups)
 	}
 	if f.paths == nil {
 		f.paths = map[string]bool{}
 	}
-	f.paths[path] = f.paths[path] || tree
+	f.paths[path] = tree
 	if info, err := os.Lstat(path); s.cfg.TrackFile != nil && (tree || err != nil || !info.IsDir()) {
 		s.cfg.TrackFile(path)
 	}
@@ -72,6 +75,19 @@ func (s *Server) registerCleanup(infos pmix.Infos) error {
 		}
 	}
 	return err
+}
+
+// trackSegments finds MPICH's shared memory, which PMI has no way to register and which a job
+// that is killed leaves behind. The node's first rank makes it. It runs without the mutex.
+func (p *proc) trackSegments() {
+	if p.rank != p.job.local[0] {
+		return
+	}
+	for _, file := range p.mappedFiles() {
+		if strings.HasPrefix(file, "/dev/shm/mpich_") && !strings.HasSuffix(file, " (deleted)") {
+			p.server.locked(func() { _ = p.server.trackFile(file, false) })
+		}
+	}
 }
 
 func (f *files) removeAll(log *logger) {

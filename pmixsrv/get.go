@@ -16,7 +16,7 @@ type get struct {
 	wait    bool   // for the owner to commit
 	fresh   bool   // trust nothing fetched earlier
 	timeout time.Duration
-	done    func(data []*rankData, err error) // the wanted rank comes first
+	done    func(*rankData, error)
 
 	ownerGone bool // and has left no data
 	asker     *proc
@@ -71,9 +71,8 @@ func (g *get) request() *wire.Fetch {
 // fetchBlock shares one fetch among all the local ranks that want data from the same block.
 // That fetch waits for no rank, so one slow rank does not hide its neighbours.
 func (s *Server) fetchBlock(g *get) {
-	j, node := g.job, g.job.ranks.NodeOf(g.rank)
-	index, _ := neighbours(j.ranks.Ranks(node), g.rank)
-	key, epoch := block{node, index}, j.epoch
+	j, epoch := g.job, g.job.epoch
+	key, _ := j.blockOf(g.rank)
 	j.fetching[key] = append(j.fetching[key], func() {
 		if g.satisfied() {
 			s.finishGet(g)
@@ -86,7 +85,7 @@ func (s *Server) fetchBlock(g *get) {
 	}
 	request := g.request()
 	request.Neighbours = true
-	s.fetch(node, request, func(r *wire.Reply) {
+	s.fetch(key.node, request, func(r *wire.Reply) {
 		if j.epoch == epoch {
 			s.remember(r.Data)
 		}
@@ -114,7 +113,7 @@ func (s *Server) fetchOne(g *get) {
 func (s *Server) finishGet(g *get) {
 	switch {
 	case g.satisfied():
-		s.answerGet(g, g.withNeighbours(), nil)
+		s.answerGet(g, g.known(g.rank), nil)
 	case g.known(g.rank) != nil || !g.wait:
 		s.answerGet(g, nil, pmix.StatusNotFound)
 	default:
@@ -123,19 +122,20 @@ func (s *Server) finishGet(g *get) {
 	}
 }
 
-func (g *get) withNeighbours() []*rankData {
-	found, room := []*rankData{g.known(g.rank)}, neighbourBytes
-	_, ranks := neighbours(g.job.ranks.Ranks(g.job.ranks.NodeOf(g.rank)), g.rank)
+// neighbours gives the data that is at hand for the other ranks in the wanted rank's block.
+func (g *get) neighbours() (key block, found []*rankData) {
+	room := neighbourBytes
+	key, ranks := g.job.blockOf(g.rank)
 	for _, rank := range ranks {
 		own := g.job == g.asker.job && rank == g.asker.rank
 		if data := g.known(rank); data != nil && rank != g.rank && !own && data.bytes <= room {
 			found, room = append(found, data), room-data.bytes
 		}
 	}
-	return found
+	return key, found
 }
 
-func (s *Server) answerGet(g *get, data []*rankData, err error) {
+func (s *Server) answerGet(g *get, data *rankData, err error) {
 	if s.gets[g] {
 		delete(s.gets, g)
 		g.done(data, err)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/netip"
 	"os"
 	"strings"
 	"testing"
@@ -77,16 +78,23 @@ func TestClientsThatAreTurnedAway(t *testing.T) {
 }
 
 func TestSocketOwner(t *testing.T) {
-	l := must(net.Listen("tcp", "127.0.0.1:0"))
-	defer l.Close()
-	conn := must(net.Dial("tcp", l.Addr().String()))
-	client, server := conn.LocalAddr().(*net.TCPAddr).AddrPort(), l.Addr().(*net.TCPAddr).AddrPort()
-	if uid, err := socketOwner(client, server); err != nil || int(uid) != os.Geteuid() {
-		t.Errorf("got user %d, %v", uid, err)
-	}
-	_ = conn.Close()
-	if uid, err := socketOwner(client, server); err == nil {
-		t.Errorf("a closed socket passes for user %d", uid)
+	for name, owner := range map[string]func(client, server netip.AddrPort) (uint32, error){
+		"sock_diag": diagOwner, "either": socketOwner,
+		"proc": func(client, server netip.AddrPort) (uint32, error) {
+			return tableOwner(string(must(os.ReadFile("/proc/net/tcp"))), client, server)
+		},
+	} {
+		l := must(net.Listen("tcp", "127.0.0.1:0"))
+		defer l.Close()
+		conn := must(net.Dial("tcp", l.Addr().String()))
+		client, server := conn.LocalAddr().(*net.TCPAddr).AddrPort(), l.Addr().(*net.TCPAddr).AddrPort()
+		if uid, err := owner(client, server); err != nil || int(uid) != os.Geteuid() {
+			t.Errorf("%s: got user %d, %v", name, uid, err)
+		}
+		_ = conn.Close()
+		if uid, err := owner(client, server); err == nil {
+			t.Errorf("%s: a closed socket passes for user %d", name, uid)
+		}
 	}
 }
 

@@ -57,6 +57,14 @@ func (j *job) app(rank int) (number, first, size int) {
 	return 0, 0, j.size
 }
 
+// nodeMates lists the ranks on the same node as rank, itself included.
+func (j *job) nodeMates(rank int) []int {
+	if j.procs[rank] != nil {
+		return j.local
+	}
+	return j.ranks.Ranks(j.ranks.NodeOf(rank))
+}
+
 func (j *job) has(rank pmix.Rank) bool { return uint64(rank) < uint64(j.size) }
 
 func (j *job) proc(rank int) pmix.Proc { return pmix.Proc{Namespace: j.name, Rank: pmix.Rank(rank)} }

@@ -117,11 +117,7 @@ func (s *Server) placeKeys(j *job, rank int) []pmix.KVal {
 // rankKeys are the standard keys of any rank, which follow from the rank map.
 func (s *Server) rankKeys(j *job, rank int) []pmix.KVal {
 	app, first, _ := j.app(rank)
-	onNode := j.local
-	if j.procs[rank] == nil {
-		onNode = j.ranks.Ranks(j.ranks.NodeOf(rank))
-	}
-	localRank, _ := slices.BinarySearch(onNode, rank)
+	localRank, _ := slices.BinarySearch(j.nodeMates(rank), rank)
 	nodeRank := localRank
 	if j.id != 0 && j.procs[rank] != nil {
 		nodeRank = j.procs[rank].nodeRank

@@ -2,7 +2,7 @@ package pmixsrv
 
 import (
 	"fmt"
-	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"sync"
@@ -17,7 +17,7 @@ import (
 var (
 	// Open MPI's keys for its transports end in its own major and minor version.
 	openMPIKey = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(?:btl|mtl)\.\w+\.(\d+\.\d+)$`) })
-	mpiObject  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)/libmpi(?:ch)?\.so\.([\d.]+)$`) })
+	mpiObject  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^libmpi(?:ch)?\.so\.([\d.]+)$`) })
 )
 
 func goLibrary(a pmix.Announcement) *wire.Library {
@@ -48,12 +48,13 @@ func committedLibrary(values []pmix.KVal, libpmix string) *wire.Library {
 	return found
 }
 
-// pmiLibrary describes a PMI client. It reads a file, so it runs without the server's mutex.
-func pmiLibrary(protocol string, pid int) *wire.Library {
-	maps, _ := os.ReadFile(fmt.Sprintf("/proc/%d/maps", pid))
-	if match := mpiObject().FindSubmatch(maps); match != nil {
-		description := fmt.Sprintf("MPICH or a derivative (%s, %s)", match[0][1:], protocol)
-		return &wire.Library{Family: "PMI", Version: string(match[1]), Description: description}
+// pmiLibrary describes a PMI client, given the files that it has mapped.
+func pmiLibrary(protocol string, files []string) *wire.Library {
+	for _, file := range files {
+		if match := mpiObject().FindStringSubmatch(filepath.Base(file)); match != nil {
+			description := fmt.Sprintf("MPICH or a derivative (%s, %s)", match[0], protocol)
+			return &wire.Library{Family: "PMI", Version: match[1], Description: description}
+		}
 	}
 	return &wire.Library{Family: "PMI", Description: fmt.Sprintf("MPICH or another %s client", protocol)}
 }

@@ -24,6 +24,7 @@ type proc struct {
 	rank     int
 	nodeRank int
 	process
+	exitSeen   chan struct{} // closed when the process has exited
 	registered bool
 	launched   bool // it is spawned, and counts among those remaining
 	cancelled  bool // its spawn failed elsewhere, so its end is no news
@@ -53,7 +54,10 @@ type proc struct {
 
 func (s *Server) procOf(j *job, rank int) *proc {
 	if j.procs[rank] == nil {
-		j.procs[rank] = &proc{server: s, job: j, rank: rank, nodeRank: len(s.procs), fenceCounts: map[uint64]uint32{}}
+		j.procs[rank] = &proc{
+			server: s, job: j, rank: rank, nodeRank: len(s.procs),
+			fenceCounts: map[uint64]uint32{}, exitSeen: make(chan struct{}),
+		}
 		s.procs = append(s.procs, j.procs[rank])
 	}
 	return j.procs[rank]

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -139,6 +140,25 @@ func (p *process) findStatus() {
 func (p *process) stopped() bool {
 	fields := statFields(p.pid)
 	return len(fields) > 0 && strings.EqualFold(fields[0], "T")
+}
+
+// mappedFiles lists the files that a rank has mapped. The rank may be a script, so its
+// descendants count too. It reads from /proc, and takes the server's mutex only for the pid.
+func (p *proc) mappedFiles() (files []string) {
+	const maxProcesses = 16
+	var pids []string
+	p.server.locked(func() { pids = []string{strconv.Itoa(p.pid)} })
+	for i := 0; i < min(len(pids), maxProcesses); i++ {
+		maps, _ := os.ReadFile(filepath.Join("/proc", pids[i], "maps"))
+		for line := range strings.Lines(string(maps)) {
+			if start := strings.IndexByte(line, '/'); start >= 0 {
+				files = append(files, strings.TrimSuffix(line[start:], "\n"))
+			}
+		}
+		children, _ := os.ReadFile(filepath.Join("/proc", pids[i], "task", pids[i], "children"))
+		pids = append(pids, strings.Fields(string(children))...)
+	}
+	return slices.Compact(files)
 }
 
 // statFields returns what follows the command's name, which may itself hold anything.

@@ -179,7 +179,7 @@ func (sim *simulation) startUp(tb testing.TB) {
 	sim.everyRank(tb, func(p *proc, expect func() func(error)) {
 		for _, partner := range sim.partners(p.rank) {
 			done := expect()
-			p.get(&get{job: p.job, rank: partner, key: "endpoint", wait: true, done: func(_ []*rankData, err error) { done(err) }})
+			p.get(&get{job: p.job, rank: partner, key: "endpoint", wait: true, done: func(_ *rankData, err error) { done(err) }})
 		}
 	})
 }

@@ -5,6 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"os"
+	"strconv"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -24,6 +27,37 @@ const (
 // socketOwner asks the kernel which user owns the client's end of a loopback connection.
 // The user that a PMIx client states in its handshake proves nothing.
 func socketOwner(client, server netip.AddrPort) (uid uint32, err error) {
+	if uid, err = diagOwner(client, server); err == nil || errors.Is(err, errNotConnected) {
+		return uid, err
+	}
+	// A kernel without tcp_diag finds no socket at all, not even the listener.
+	if _, err := diagOwner(server, netip.AddrPortFrom(netip.IPv4Unspecified(), 0)); errors.Is(err, errNotConnected) {
+		return 0, err
+	}
+	table, err := os.ReadFile("/proc/net/tcp")
+	if err != nil {
+		return 0, err
+	}
+	return tableOwner(string(table), client, server)
+}
+
+// tableOwner is slower than diagOwner by the number of sockets on the host.
+func tableOwner(table string, client, server netip.AddrPort) (uid uint32, err error) {
+	const local, remote, state, owner, inode = 1, 2, 3, 7, 9
+	text := func(a netip.AddrPort) string {
+		return fmt.Sprintf("%08X:%04X", binary.NativeEndian.Uint32(a.Addr().Unmap().AsSlice()), a.Port())
+	}
+	from, to := text(client), text(server)
+	for line := range strings.Lines(table) {
+		if f := strings.Fields(line); len(f) > inode && f[local] == from && f[remote] == to && f[state] == "01" && f[inode] != "0" {
+			n, err := strconv.ParseUint(f[owner], 10, 32)
+			return uint32(n), err
+		}
+	}
+	return 0, errNotConnected
+}
+
+func diagOwner(client, server netip.AddrPort) (uid uint32, err error) {
 	fd, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, unix.NETLINK_SOCK_DIAG)
 	if err != nil {
 		return 0, err

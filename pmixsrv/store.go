@@ -35,7 +35,10 @@ func hasKey(values []pmix.KVal, key string) bool {
 }
 
 // block names the ranks that one fetch may bring.
-type block struct{ node, index int }
+type block struct {
+	job         uint32
+	node, index int
+}
 
 func mergeValues(old, added []pmix.KVal) []pmix.KVal {
 	merged := slices.Clone(old)
@@ -87,11 +90,12 @@ func (p *proc) wakeReaders() {
 	}
 }
 
-// neighbours lists the ranks in the same block as rank, among the rising ranks of its node.
-func neighbours(onNode []int, rank int) (index int, ranks []int) {
+// blockOf gives a rank's block, and the ranks in it.
+func (j *job) blockOf(rank int) (block, []int) {
+	onNode := j.nodeMates(rank)
 	position, _ := slices.BinarySearch(onNode, rank)
-	index = position / blockRanks
-	return index, onNode[index*blockRanks : min((index+1)*blockRanks, len(onNode))]
+	index := position / blockRanks
+	return block{j.id, j.ranks.NodeOf(rank), index}, onNode[index*blockRanks : min((index+1)*blockRanks, len(onNode))]
 }
 
 func (s *Server) serveFetch(f *wire.Fetch, reply func(*wire.Reply)) {
@@ -103,7 +107,7 @@ func (s *Server) serveFetch(f *wire.Fetch, reply func(*wire.Reply)) {
 	answer := func() {
 		ranks := []int{owner.rank}
 		if f.Neighbours {
-			_, ranks = neighbours(owner.job.local, owner.rank)
+			_, ranks = owner.job.blockOf(owner.rank)
 		}
 		r, room := &wire.Reply{}, neighbourBytes
 		for _, rank := range ranks {

@@ -19,11 +19,17 @@ import (
 	"github.com/gompi-hpc/gompi/internal/testcluster"
 )
 
+// Probing for fabrics takes seconds, and spinning ranks starve each other.
+var quickStart = []string{"GOMPI_SKIP_FABRIC_PROBE=on", "OMPI_MCA_mpi_yield_when_idle=1"}
+
 func srun(t *testing.T, c *testcluster.Cluster, env []string, args ...string) testcluster.Result {
 	t.Helper()
-	// Probing for fabrics takes seconds, and spinning ranks starve each other.
-	env = slices.Concat(env, []string{"GOMPI_SKIP_FABRIC_PROBE=on", "OMPI_MCA_mpi_yield_when_idle=1", "UCX_LOG_LEVEL=error"})
-	return c.Do(t, testcluster.Cmd{Args: append([]string{"srun", "--mpi=gompi"}, args...), Env: env, Timeout: time.Minute})
+	return run(t, c, env, append([]string{"srun", "--mpi=gompi"}, args...))
+}
+
+func run(t *testing.T, c *testcluster.Cluster, env, args []string) testcluster.Result {
+	t.Helper()
+	return c.Do(t, testcluster.Cmd{Args: args, Env: slices.Concat(env, quickStart), Timeout: time.Minute})
 }
 
 // wantLines checks that a step succeeded in silence, but for these lines in any order.
@@ -62,6 +68,15 @@ func forPeers(t *testing.T, peers []peermpi.Peer, test func(*testing.T, peermpi.
 	}
 }
 
+func condaPrefix(t *testing.T, environment string) string {
+	t.Helper()
+	prefix := peermpi.CondaPrefix(environment)
+	if _, err := os.Stat(prefix); err != nil {
+		t.Skipf("ci/conda-peers has not installed %s, which takes micromamba", environment)
+	}
+	return prefix
+}
+
 func scratch(t *testing.T, name string) string {
 	t.Helper()
 	dir, err := testcluster.MkdirTemp("clients")
@@ -72,8 +87,46 @@ func scratch(t *testing.T, name string) string {
 	return filepath.Join(dir, name)
 }
 
+// mpich5 runs over libfabric. Over UCX's TCP, MPICH can hang in finalize under any launcher:
+// one rank flushes its endpoints while the others already wait in PMI's barrier.
+func mpich5() peermpi.Peer {
+	peer := peermpi.MPICH5()
+	peer.Env = []string{"MPIR_CVAR_CH4_NETMOD=ofi", "FI_PROVIDER=tcp"}
+	return peer
+}
+
+// acrossNodes leaves out Debian's MPICH 4, which has only UCX.
+func acrossNodes() []peermpi.Peer {
+	return []peermpi.Peer{peermpi.OpenMPI4(), peermpi.OpenMPI5(), mpich5()}
+}
+
+// Pretend nodes share one machine's memory, so UCX needs no TCP between them.
+func TestCUnderGompiRun(t *testing.T) {
+	forPeers(t, []peermpi.Peer{peermpi.OpenMPI4(), peermpi.OpenMPI5(), peermpi.MPICH4()}, func(t *testing.T, peer peermpi.Peer) {
+		program := testcluster.CProgram(t, peer, "testdata/world.c")
+		args := append(strings.Fields("gompi run --launcher local --host a:2,b:1 --map-by node -n 3"), program)
+		wantLines(t, run(t, testcluster.Borrow(t), nil, args), worldOutput)
+	})
+}
+
+// Open MPI 4.0 has libpmix 3.1 built in.
+func TestLibpmix3(t *testing.T) {
+	t.Parallel()
+	prefix := condaPrefix(t, "pmix3")
+	peer := peermpi.Peer{Name: "openmpi4.0", Compiler: prefix + "/bin/mpicc"}
+	build := func(source string) string { return testcluster.CProgram(t, peer, source, "-Wl,-rpath,"+prefix+"/lib") }
+	c := testcluster.Borrow(t)
+	r := srun(t, c, []string{"GOMPI_DEBUG=debug"}, append(worldLayout, build("testdata/world.c"))...)
+	if !strings.Contains(r.Stderr, "uses Open MPI 4.0 (libpmix 3.1.") {
+		t.Errorf("another library ran: %v", r)
+	}
+	r.Stderr = ""
+	wantLines(t, r, worldOutput)
+	wantLines(t, srun(t, c, nil, "-N2", "-n2", build("testdata/dynamic.c"), "spawn"), spawnOutput)
+}
+
 func TestC(t *testing.T) {
-	forPeers(t, peermpi.All(), func(t *testing.T, peer peermpi.Peer) {
+	forPeers(t, acrossNodes(), func(t *testing.T, peer peermpi.Peer) {
 		program := testcluster.CProgram(t, peer, "testdata/world.c")
 		wantLines(t, srun(t, testcluster.Borrow(t), peer.Env, append(worldLayout, program)...), worldOutput)
 	})
@@ -85,6 +138,20 @@ func TestOpenMPIUsesSharedMemory(t *testing.T) {
 		program := testcluster.CProgram(t, peer, "testdata/world.c")
 		r := srun(t, testcluster.Borrow(t), []string{"OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,vader"}, "-N1", "-n2", program)
 		wantLines(t, r, lines(2, func(i int) string { return fmt.Sprintf("rank %d of 2: 2 on the node of 0, sum 1, left %d", i, 1-i) }))
+	})
+}
+
+// The cluster checks for leftovers when it is given back.
+func TestKilledJobLeavesNoSharedMemory(t *testing.T) {
+	forPeers(t, acrossNodes(), func(t *testing.T, peer peermpi.Peer) {
+		program, c := testcluster.CProgram(t, peer, "testdata/world.c"), testcluster.Borrow(t)
+		args := slices.Concat([]string{"srun", "--mpi=gompi"}, worldLayout, []string{"sh", "-c", `"$0" pause; exit`, program})
+		p := c.Start(t, testcluster.Cmd{Args: args, Env: slices.Concat(peer.Env, quickStart)})
+		p.WaitOutput(t, "sum 3", 3)
+		c.Run(t, "scancel", "--me").OK(t)
+		if r := p.Wait(t); r.Code == 0 {
+			t.Errorf("a cancelled step succeeded: %v", r)
+		}
 	})
 }
 

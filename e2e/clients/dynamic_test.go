@@ -17,13 +17,8 @@ func dynamic(t *testing.T, peer peermpi.Peer, layout string, args ...string) tes
 	return srun(t, testcluster.Borrow(t), peer.Env, append(append(strings.Fields(layout), program), args...)...)
 }
 
-// MPICH 4 over UCX has no dynamic processes.
-func dynamicPeers() []peermpi.Peer {
-	return []peermpi.Peer{peermpi.OpenMPI4(), peermpi.OpenMPI5(), peermpi.MPICH5()}
-}
-
 func TestPublishAndConnect(t *testing.T) {
-	forPeers(t, dynamicPeers(), func(t *testing.T, peer peermpi.Peer) {
+	forPeers(t, acrossNodes(), func(t *testing.T, peer peermpi.Peer) {
 		wantLines(t, dynamic(t, peer, "-N2 -n3", "connect"), []string{
 			"server 0 of 3: 2 remote, 0 of 3 merged",
 			"client 1 of 3: 1 remote, 1 of 3 merged",
@@ -32,11 +27,13 @@ func TestPublishAndConnect(t *testing.T) {
 	})
 }
 
+var spawnOutput = append(
+	lines(3, func(i int) string { return fmt.Sprintf("child %d of 3: 2 remote, %d of 5 merged", i, 2+i) }),
+	lines(2, func(i int) string { return fmt.Sprintf("parent %d of 2: 3 remote, %d of 5 merged", i, i) })...)
+
 func TestSpawn(t *testing.T) {
-	forPeers(t, dynamicPeers(), func(t *testing.T, peer peermpi.Peer) {
-		want := lines(3, func(i int) string { return fmt.Sprintf("child %d of 3: 2 remote, %d of 5 merged", i, 2+i) })
-		want = append(want, lines(2, func(i int) string { return fmt.Sprintf("parent %d of 2: 3 remote, %d of 5 merged", i, i) })...)
-		wantLines(t, dynamic(t, peer, "-N2 -n2", "spawn"), want)
+	forPeers(t, acrossNodes(), func(t *testing.T, peer peermpi.Peer) {
+		wantLines(t, dynamic(t, peer, "-N2 -n2", "spawn"), spawnOutput)
 	})
 }
 
@@ -48,7 +45,7 @@ func TestSpawnThatCannotWork(t *testing.T) {
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			t.Parallel()
-			if r := dynamic(t, peermpi.OpenMPI4(), "-N2 -n2", "spawn", test.program); r.Code == 0 || !strings.Contains(r.Stderr, test.want) {
+			if r := dynamic(t, peermpi.OpenMPI4(), "-w n1,n2 -n2", "spawn", test.program); r.Code == 0 || !strings.Contains(r.Stderr, test.want) {
 				t.Errorf("want a failure that says %q, got %v", test.want, r)
 			}
 		})
@@ -56,7 +53,7 @@ func TestSpawnThatCannotWork(t *testing.T) {
 }
 
 func TestSessions(t *testing.T) {
-	forPeers(t, []peermpi.Peer{peermpi.OpenMPI5(), peermpi.MPICH4(), peermpi.MPICH5()}, func(t *testing.T, peer peermpi.Peer) {
+	forPeers(t, []peermpi.Peer{peermpi.OpenMPI5(), mpich5()}, func(t *testing.T, peer peermpi.Peer) {
 		wantLines(t, dynamic(t, peer, "-N2 -n3", "sessions"),
 			lines(3, func(i int) string { return fmt.Sprintf("session %d of 3: sum 3, built-in sets 1", i) }))
 	})

@@ -4,7 +4,6 @@ package clients
 
 import (
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 
@@ -17,10 +16,7 @@ func buildServices(t *testing.T, environment string) string {
 	t.Helper()
 	var prefix string
 	if environment != "" {
-		prefix = peermpi.CondaPrefix(environment)
-		if _, err := os.Stat(prefix); err != nil {
-			t.Skipf("ci/conda-peers has not installed %s, which takes micromamba", environment)
-		}
+		prefix = condaPrefix(t, environment)
 	}
 	program := scratch(t, "services")
 	if err := peermpi.BuildPMIx(t.Context(), prefix, program, "testdata/services.c"); err != nil {
@@ -40,7 +36,7 @@ func TestLibpmix(t *testing.T) {
 			program, c := buildServices(t, environment), testcluster.Borrow(t)
 			for _, format := range []string{"", described, onlyV3, onlyV3 + " " + described} {
 				t.Log("env", format)
-				args := append(strings.Fields("-N2 --ntasks-per-node=2 env "+format), program)
+				args := append(strings.Fields("-w n1,n2 --ntasks-per-node=2 env "+format), program)
 				wantLines(t, srun(t, c, nil, args...), servicesOutput)
 			}
 			if log := c.Log(t, "n2"); !strings.Contains(log, "rank 3: libpmix "+name+".") || !strings.Contains(log, "which is not supported") {
@@ -53,6 +49,6 @@ func TestLibpmix(t *testing.T) {
 func TestLibpmixReleasesShareAJob(t *testing.T) {
 	t.Parallel()
 	programs := []string{buildServices(t, ""), buildServices(t, "openmpi5"), buildServices(t, "pmix6")}
-	args := append([]string{"-N2", "--ntasks-per-node=2", "sh", "-c", `shift $((PMIX_RANK % 3)); exec "$1"`, "sh"}, programs...)
+	args := append([]string{"-wn1,n2", "--ntasks-per-node=2", "sh", "-c", `shift $((PMIX_RANK % 3)); exec "$1"`, "sh"}, programs...)
 	wantLines(t, srun(t, testcluster.Borrow(t), nil, args...), servicesOutput)
 }

@@ -1,4 +1,4 @@
-/* A plain libpmix client that uses each of the server's services. Run it on several nodes. */
+/* A plain libpmix client that uses each of the server's services. Run it with two ranks on each of n1 and n2. */
 #include <pmix.h>
 #include <semaphore.h>
 #include <stdio.h>

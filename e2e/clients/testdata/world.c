@@ -1,6 +1,7 @@
 /* Prints each rank's view of the job, after traffic within and between nodes. */
 #include <mpi.h>
 #include <stdio.h>
+#include <unistd.h>
 
 int main(int argc, char **argv)
 {
@@ -17,6 +18,9 @@ int main(int argc, char **argv)
 	MPI_Sendrecv(&rank, 1, MPI_INT, (rank + 1) % size, 0, &left, 1, MPI_INT, MPI_ANY_SOURCE, 0,
 		     MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 	printf("rank %d of %d: %d on the node of %d, sum %d, left %d\n", rank, size, local, leader, sum, left);
+	fflush(stdout);
+	if (argc > 1) /* wait to be killed */
+		pause();
 	MPI_Comm_free(&node);
 	return MPI_Finalize();
 }
