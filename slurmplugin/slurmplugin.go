@@ -70,7 +70,8 @@ func run(mode func(*conversation.Brief, *conversation.Channel) error) error {
 	return mode(brief, channel)
 }
 
-func runSweep(brief *conversation.Brief, _ *conversation.Channel) error {
+func runSweep(brief *conversation.Brief, stepd *conversation.Channel) error {
+	defer stepd.Send("tidy")
 	var errs []error
 	for _, path := range brief.All("path") {
 		errs = append(errs, os.RemoveAll(path))

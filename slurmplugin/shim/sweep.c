@@ -2,6 +2,7 @@
  * Removes the files of a step whose gompid was killed before it could, as scancel does to it.
  * Root only remembers the names. A process of the job's user does the removing.
  */
+#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,7 +12,7 @@
 
 #include "shim.h"
 
-enum { MAX_PATHS = 1024, SWEEP_MS = 5000 };
+enum { MAX_PATHS = 1024, SWEEP_MS = 5000, ATTEMPTS = 4 };
 
 static struct ucred owner = { .uid = -1, .gid = -1 };
 static char *paths[MAX_PATHS];
@@ -45,24 +46,36 @@ static void become_owner(void)
 		_exit(126);
 }
 
-void sweep(void)
+/* Returns whether the sweeper died before it had finished. */
+static bool sweeper_killed(void)
 {
+	char message[MAX_MESSAGE];
 	struct brief brief;
 	int ends[2] = { -1, -1 };
+	bool killed = false;
 
-	if (count > 0 && socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0 && brief_open(&brief)) {
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0 && brief_open(&brief)) {
 		struct gompid how = { "slurm-sweep", -1, -1, ends[1], -1, false, become_owner };
 		for (int i = 0; i < count; i++)
 			brief_add(&brief, "path=%s", paths[i]);
 		pid_t pid = start_gompid(&how, &brief);
 		close_fd(&ends[1]);
 		if (pid > 0) {
-			await_fd(ends[0], 0, SWEEP_MS);
+			killed = await_fd(ends[0], POLLIN, SWEEP_MS) && receive_message(ends[0], message) <= 0;
 			kill(pid, SIGKILL);
 			waitpid(pid, NULL, WNOHANG); /* it may be stuck in a dead file system */
 		}
 	}
 	close_fd(&ends[0]);
 	close_fd(&ends[1]);
+	return killed;
+}
+
+void sweep(void)
+{
+	/* The job is often ending too, and Slurm's signals for that reach the sweeper. */
+	for (int attempt = 0; count > 0 && attempt < ATTEMPTS; attempt++)
+		if (!sweeper_killed())
+			break;
 	sweep_forget();
 }
