@@ -87,7 +87,7 @@ func fromConda(p Peer) Peer {
 	return p
 }
 
-// CondaPrefix returns where ci/conda-peers installs openmpi5 (which includes libpmix 5), mpich5 or pmix6.
+// CondaPrefix returns where ci/conda-peers installs openmpi5 (which includes libpmix 5), mpich5, pmix3 or pmix6.
 func CondaPrefix(name string) string {
 	return filepath.Join(cmp.Or(os.Getenv("CONDA_PEERS_DIR"), "/var/cache/gompi-peers"), name)
 }
