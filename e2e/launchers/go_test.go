@@ -83,6 +83,7 @@ func TestOneBinaryUnderEveryLauncher(t *testing.T) {
 				t.Errorf("gompi info lacks %q:\n%s", l.chosen, info)
 			}
 			assertFault(t, run(t, c, l.words, probe(t), "abort"), l.abortCode, "rank 1 on ", "on purpose")
+			assertFault(t, run(t, c, l.words, probe(t), "late"), anyFailure, "rank 1 on ", "finished")
 			assertNoInvitation(t, c)
 		})
 	}

@@ -6,6 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // The ways in which a request fails.
@@ -19,19 +23,28 @@ type AbortError struct{ Code int }
 
 func (e *AbortError) Error() string { return fmt.Sprintf("the job was aborted with code %d", e.Code) }
 
-// Client is a PMI-1 connection. It is safe for concurrent use, but the protocol
-// allows one request at a time.
+// Client is a PMI-1 connection. It is safe for concurrent use. Replies carry no
+// tag, so requests take turns, except that a barrier holds up only other barriers.
 type Client struct {
-	conn io.ReadWriteCloser
+	conn               io.ReadWriteCloser
+	requests, barriers lane
+	done               chan struct{}
+	err                error // why done is closed
+}
+
+// lane lets one request at a time await its reply.
+type lane struct {
 	turn chan struct{}     // full from a request until its reply, even if the caller gave up
 	next chan chan Message // where the reply goes
-	done chan struct{}
-	err  error // why done is closed
 }
+
+func newLane() lane { return lane{make(chan struct{}, 1), make(chan chan Message, 1)} }
+
+const barrierReply = "barrier_out"
 
 // NewClient takes over conn, whose Close must interrupt a Read.
 func NewClient(conn io.ReadWriteCloser) *Client {
-	c := &Client{conn: conn, turn: make(chan struct{}, 1), next: make(chan chan Message, 1), done: make(chan struct{})}
+	c := &Client{conn: conn, requests: newLane(), barriers: newLane(), done: make(chan struct{})}
 	go func() {
 		c.err = fmt.Errorf("%w: %w", ErrDisconnected, c.read())
 		_ = conn.Close()
@@ -51,10 +64,14 @@ func (c *Client) read() error {
 			code, _ := m.Int("exitcode")
 			return &AbortError{code}
 		}
+		l := c.requests
+		if m.Command == barrierReply {
+			l = c.barriers
+		}
 		select {
-		case reply := <-c.next:
+		case reply := <-l.next:
 			reply <- m
-			<-c.turn
+			<-l.turn
 		default:
 			return fmt.Errorf("%w: %q answers no request", ErrMalformed, m.Command)
 		}
@@ -81,19 +98,71 @@ func (c *Client) Send(m Message) error {
 
 // Call sends a request and returns its reply, which must be the command want.
 func (c *Client) Call(ctx context.Context, request Message, want string) (Message, error) {
+	if err := c.takeTurn(ctx, c.requests); err != nil {
+		return Message{}, err
+	}
+	if len(c.barriers.turn) > 0 {
+		c.awaitRead(ctx)
+	}
+	return c.await(ctx, c.post(c.requests, request), request, want)
+}
+
+// Barrier waits for every rank, after which all that they have put is visible.
+func (c *Client) Barrier(ctx context.Context) error {
+	if err := c.takeTurn(ctx, c.barriers); err != nil {
+		return err
+	}
+	if err := c.takeTurn(ctx, c.requests); err != nil {
+		<-c.barriers.turn
+		return err
+	}
+	request := New("barrier_in")
+	reply := c.post(c.barriers, request)
+	<-c.requests.turn
+	_, err := c.await(ctx, reply, request, barrierReply)
+	return err
+}
+
+func (c *Client) takeTurn(ctx context.Context, l lane) error {
 	if ctx.Err() != nil {
-		return Message{}, context.Cause(ctx)
+		return context.Cause(ctx)
 	}
 	select {
-	case c.turn <- struct{}{}:
+	case l.turn <- struct{}{}:
+		return nil
 	case <-c.done:
-		return Message{}, c.err
+		return c.err
 	case <-ctx.Done():
-		return Message{}, context.Cause(ctx)
+		return context.Cause(ctx)
 	}
+}
+
+// awaitRead waits until the server has read what was sent. Slurm takes whatever
+// one read returns for one request.
+func (c *Client) awaitRead(ctx context.Context) {
+	socket, ok := c.conn.(syscall.Conn)
+	if !ok {
+		return
+	}
+	raw, err := socket.SyscallConn()
+	for err == nil && ctx.Err() == nil {
+		var unread uint32
+		err = raw.Control(func(fd uintptr) { unread, _ = unix.IoctlGetUint32(int(fd), unix.SIOCOUTQ) })
+		if unread == 0 {
+			return
+		}
+		time.Sleep(100 * time.Microsecond)
+	}
+}
+
+func (c *Client) post(l lane, request Message) chan Message {
 	reply := make(chan Message, 1)
-	c.next <- reply
+	l.next <- reply
 	_ = c.Send(request) // a failed write means a dead connection, which the reader reports
+	return reply
+}
+
+func (c *Client) await(ctx context.Context, reply chan Message, request Message, want string) (Message, error) {
 	select {
 	case m := <-reply:
 		return m, check(request, m, want)

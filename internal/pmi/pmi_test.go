@@ -125,6 +125,9 @@ func TestClientKeepsRepliesInStep(t *testing.T) {
 			t.Fatalf("the server read %+v, %v; want %s", m, err, command)
 		}
 	}
+	barrier := make(chan error, 1)
+	go func() { barrier <- c.Barrier(t.Context()) }()
+	expect("barrier_in")
 	ctx, cancel := context.WithCancel(t.Context())
 	abandoned := start(ctx, "put")
 	expect("put")
@@ -135,6 +138,10 @@ func TestClientKeepsRepliesInStep(t *testing.T) {
 	next := start(t.Context(), "get")
 	_, _ = io.WriteString(far, "cmd=put_result rc=0\n")
 	expect("get")
+	_, _ = io.WriteString(far, "cmd=barrier_out\n")
+	if err := <-barrier; err != nil {
+		t.Errorf("the barrier gave %v", err)
+	}
 	_, _ = io.WriteString(far, "cmd=get_result rc=-1\ncmd=abort exitcode=9\n")
 	if err := <-next; !errors.Is(err, ErrRefused) {
 		t.Errorf("the next call gave %v, want its own refusal", err)

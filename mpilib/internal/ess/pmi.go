@@ -88,11 +88,15 @@ func obeyAbort(err error) {
 
 func (b *pmiBoard) call(ctx context.Context, request pmi.Message, want string) (pmi.Message, error) {
 	reply, err := b.client.Call(ctx, request, want)
+	return reply, fromPMI(err)
+}
+
+func fromPMI(err error) error {
 	if errors.Is(err, pmi.ErrDisconnected) {
 		obeyAbort(err)
-		err = ErrServerLost
+		return ErrServerLost
 	}
-	return reply, err
+	return err
 }
 
 func (b *pmiBoard) chunkRequest(command string, round, rank, chunk int) pmi.Message {
@@ -109,8 +113,7 @@ func (b *pmiBoard) exchange(ctx context.Context, round int, note []byte) error {
 			return err
 		}
 	}
-	_, err := b.call(ctx, pmi.New("barrier_in"), "barrier_out")
-	return err
+	return fromPMI(b.client.Barrier(ctx))
 }
 
 func (b *pmiBoard) read(ctx context.Context, round, rank int) ([]byte, error) {

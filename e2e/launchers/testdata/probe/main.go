@@ -15,6 +15,9 @@ import (
 func main() { mpi.Main(run) }
 
 func run(ctx context.Context, c *mpi.Comm) error {
+	if len(os.Args) > 1 && os.Args[1] == "late" {
+		return waitInVain(ctx, c)
+	}
 	if len(os.Args) > 1 {
 		if err := c.Barrier(ctx); err != nil {
 			return err
@@ -61,4 +64,13 @@ func act(ctx context.Context, c *mpi.Comm, action string) error {
 		return err
 	}
 	return nil
+}
+
+// waitInVain makes rank 0 answer its first connection while it is finalizing.
+func waitInVain(ctx context.Context, c *mpi.Comm) error {
+	if c.Rank() != 1 {
+		return nil
+	}
+	_, err := mpi.Recv(ctx, c, []byte{0}, 0, 0)
+	return err
 }
