@@ -11,6 +11,7 @@ import (
 
 	"github.com/gompi-hpc/gompi/launch/internal/boot"
 	"github.com/gompi-hpc/gompi/launch/internal/console"
+	"github.com/gompi-hpc/gompi/launch/internal/thrift"
 	"github.com/gompi-hpc/gompi/launch/internal/wire"
 )
 
@@ -66,7 +67,7 @@ func (d DVM) Start(where Hosts, launcher string) (DVMStatus, error) {
 	defer conn.Close()
 	cmd := exec.Command(self, boot.RoleArgument, boot.RoleDVM)
 	cmd.ExtraFiles, cmd.SysProcAttr = []*os.File{theirs}, &syscall.SysProcAttr{Setsid: true}
-	err = cmd.Start()
+	err = thrift.StartResident(cmd)
 	theirs.Close()
 	if err != nil {
 		return DVMStatus{}, err

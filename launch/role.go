@@ -6,6 +6,7 @@ import (
 
 	"github.com/gompi-hpc/gompi/launch/internal/boot"
 	"github.com/gompi-hpc/gompi/launch/internal/daemon"
+	"github.com/gompi-hpc/gompi/launch/internal/thrift"
 )
 
 // ServeRole plays the part that args, the process's arguments, ask for, if this
@@ -24,8 +25,10 @@ func ServeRole(args []string) (isRole bool, err error) {
 		}
 		return true, daemon.Guard(append([]string{self, boot.RoleArgument, boot.RoleDaemon}, rest...), !remote)
 	case boot.RoleDaemon:
+		thrift.Settle()
 		return true, serveDaemon(remote)
 	case boot.RoleDVM:
+		thrift.Settle()
 		return true, serveDVM()
 	}
 	return true, fmt.Errorf("no role %q; every host needs the same release of gompi", role)

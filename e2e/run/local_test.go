@@ -40,6 +40,11 @@ func TestPrograms(t *testing.T) {
 		fmt.Sprintf("second 2 %s %[1]s a none i", c.Home))
 }
 
+func TestRanksHaveTheUsualTimers(t *testing.T) {
+	c := borrow(t)
+	wantLines(t, c.Run(t, gompiRun("-n", "2", "cat", "/proc/self/timerslack_ns")...), "50000", "50000")
+}
+
 func TestBinding(t *testing.T) {
 	c := borrow(t)
 	// By default there is one rank for each CPU.

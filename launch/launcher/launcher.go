@@ -17,6 +17,8 @@ type Request struct {
 	// Daemon is the program and arguments to run on each host. The words may
 	// hold any character: quote them if a shell will read them.
 	Daemon []string
+
+	_ struct{} // fields may be added
 }
 
 // Command is a process for gompi to run on its own host. It must start
@@ -31,6 +33,8 @@ type Command struct {
 	// If false it is written to the command's standard input, which must reach every
 	// daemon. If true it is put in the command's environment, which must.
 	TicketInEnv bool
+
+	_ struct{} // fields may be added
 }
 
 // Serve answers gompi with the result of plan, and returns when gompi is done.
@@ -38,10 +42,10 @@ type Command struct {
 // is shown to the user.
 func Serve(plan func(Request) ([]Command, error)) {
 	pluginrpc.Serve(func(req pluginrpc.Request) ([]pluginrpc.Command, error) {
-		commands, err := plan(Request(req))
+		commands, err := plan(Request{Hosts: req.Hosts, Daemon: req.Daemon})
 		out := make([]pluginrpc.Command, len(commands))
 		for i, c := range commands {
-			out[i] = pluginrpc.Command(c)
+			out[i] = pluginrpc.Command{Hosts: c.Hosts, Argv: c.Argv, TicketInEnv: c.TicketInEnv}
 		}
 		return out, err
 	})

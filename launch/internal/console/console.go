@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
+	"github.com/gompi-hpc/gompi/launch/internal/thrift"
 	"github.com/gompi-hpc/gompi/launch/internal/wire"
 )
 
@@ -24,6 +25,7 @@ var ErrLost = errors.New("the connection to the controller was lost")
 // Run submits a job over conn and returns its exit code.
 func Run(conn *wire.Conn, submit *wire.Submit, tag bool) (int, error) {
 	stopped := make(chan struct{}, 1)
+	thrift.CollectRarely()
 	signals := make(chan os.Signal, 8)
 	// With SIGPIPE caught, a closed output is an error from Write, and the job is ended in order.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)

@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/gompi-hpc/gompi/launch/internal/thrift"
 	"github.com/gompi-hpc/gompi/launch/internal/wire"
 )
 
@@ -45,7 +46,7 @@ func Guard(argv []string, local bool) error {
 	catchSignals(stop)
 	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Stdin, cmd.Stderr, cmd.ExtraFiles = os.Stdin, os.Stderr, []*os.File{theirs, controller}
-	if err := cmd.Start(); err != nil {
+	if err := thrift.StartResident(cmd); err != nil {
 		return err
 	}
 	theirs.Close()

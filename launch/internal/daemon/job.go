@@ -11,7 +11,9 @@ import (
 	"syscall"
 
 	"github.com/rs/zerolog"
+	"golang.org/x/sys/unix"
 
+	"github.com/gompi-hpc/gompi/launch/internal/thrift"
 	"github.com/gompi-hpc/gompi/launch/internal/wire"
 	"github.com/gompi-hpc/gompi/pmixsrv"
 )
@@ -149,6 +151,7 @@ func (j *job) startRank(rank int32, p *program, cpus cpuList) error {
 	// Watch opens a pidfd, so it must come before the rank is reaped.
 	err = j.server.Watch(int(rank), cmd.Process.Pid, nil)
 	j.ranks.Go(func() {
+		awaitExit(cmd.Process.Pid)
 		_ = cmd.Wait()
 		status, _ := cmd.ProcessState.Sys().(syscall.WaitStatus)
 		j.server.Exited(int(rank), status)
@@ -160,6 +163,23 @@ func (j *job) startRank(rank int32, p *program, cpus cpuList) error {
 		}
 	})
 	return err
+}
+
+// awaitExit sleeps in the network poller, where cmd.Wait would hold a thread for each rank.
+func awaitExit(pid int) {
+	fd, err := unix.PidfdOpen(pid, 0)
+	if err != nil {
+		return
+	}
+	_ = unix.SetNonblock(fd, true)
+	pidfd := os.NewFile(uintptr(fd), "pidfd")
+	defer pidfd.Close()
+	if raw, err := pidfd.SyscallConn(); err == nil {
+		_ = raw.Read(func(fd uintptr) bool {
+			ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
+			return ready > 0
+		})
+	}
 }
 
 // spawn starts a rank for MPI_Comm_spawn; the server waits for it.
@@ -190,7 +210,7 @@ func (j *job) fork(cmd *exec.Cmd, rank int32, spawned bool) error {
 	cmd.Stdout, cmd.Stderr = stdout, stderr
 	// Pdeathsig covers the daemon and its guard being killed together.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
-	if err := cmd.Start(); err != nil {
+	if err := thrift.StartPlain(cmd); err != nil {
 		return err
 	}
 	j.groups[cmd.Process.Pid] = true
