@@ -13,8 +13,9 @@ type collState struct{ lane *coll.Lane }
 
 // collSession is a session's part in collectives.
 type collSession struct {
-	auditor *coll.Auditor
-	parent  parentLink
+	auditor  *coll.Auditor
+	parent   parentLink
+	contacts contactBook
 }
 
 func (s *Session) startCollectives() {

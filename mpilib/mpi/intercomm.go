@@ -111,6 +111,8 @@ const maxSideRanks = 1 << 24
 type side struct {
 	Unique uint64     `json:"unique,string"` // never used again
 	Runs   []rankSpan `json:"runs"`
+	// Contacts is for a group that the launcher may know nothing of. It holds secrets.
+	Contacts []contact `json:"contacts,omitempty"`
 }
 
 // A rankSpan is a run of consecutive ranks of one job.
@@ -136,7 +138,7 @@ func decodeSide(text []byte) (side, error) {
 		}
 	}
 	if err != nil || total == 0 {
-		return side{}, invalid("the other group's description is malformed: %.60q", text)
+		return side{}, invalid("the other group's description is malformed")
 	}
 	return s, nil
 }
@@ -179,6 +181,12 @@ func (c *Comm) join(ctx context.Context, kind coll.Kind, opts []CommOption,
 	own := c.asSide(0)
 	own.Unique = coll.Mix(coll.Mix(id, hashText(own.Runs[0].Job)), uint64(own.Runs[0].First))
 
+	if kind == coll.Accept || kind == coll.Connect {
+		if own.Contacts, err = c.gatherContacts(ctx); err != nil && ctx.Err() == nil {
+			return nil, err
+		}
+	}
+
 	var m meeting
 	var text []byte
 	var failure error
@@ -211,6 +219,7 @@ func (c *Comm) join(ctx context.Context, kind coll.Kind, opts []CommOption,
 
 // link makes the Intercomm between c, which own describes, and other.
 func (c *Comm) link(own, other side, first bool, opts []CommOption) (*Intercomm, error) {
+	c.s.colls.contacts.add(other.Contacts, c.s.env.Job)
 	var remote Group
 	c.e.Lock()
 	for _, run := range other.Runs {

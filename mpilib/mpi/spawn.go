@@ -3,12 +3,9 @@ package mpi
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"slices"
-	"strings"
 	"sync"
-	"time"
 
 	"github.com/gompi-hpc/gompi/mpilib/internal/coll"
 	"github.com/gompi-hpc/gompi/mpilib/internal/engine"
@@ -55,7 +52,9 @@ func (c *Comm) Spawn(ctx context.Context, programs []Program, opts ...CommOption
 	})
 }
 
-func wholeJob(job string, size int) side { return side{hashText(job), []rankSpan{{job, 0, size}}} }
+func wholeJob(job string, size int) side {
+	return side{Unique: hashText(job), Runs: []rankSpan{{job, 0, size}}}
+}
 
 // parentLink makes a session's Intercomm with its parents once.
 type parentLink struct {
@@ -85,73 +84,3 @@ func (c *Comm) Parent() (*Intercomm, error) {
 	})
 	return p.ic, c.collectiveError("Parent", p.err)
 }
-
-// Accept waits for one group to [Comm.Connect] to name, and joins it to c. It is
-// a collective, and only rank 0's name is read.
-//
-// Names are kept by the launcher, so the two groups must be of one job, of jobs
-// related by [Comm.Spawn], or of jobs that share a gompi dvm. A name has 1 to 200
-// bytes and no spaces, and one group at a time may accept on it.
-func (c *Comm) Accept(ctx context.Context, name string, opts ...CommOption) (*Intercomm, error) {
-	return c.join(ctx, coll.Accept, opts, func(own side) (other side, first bool, err error) {
-		if err := checkPortName(name); err != nil {
-			return side{}, false, err
-		}
-		env := c.s.env
-		if err := env.Publish(ctx, offerName(name), string(own.encode())); errors.Is(err, ess.ErrExists) {
-			return side{}, false, invalid("another group is already accepting on name %q", name)
-		} else if err != nil {
-			return side{}, false, err
-		}
-		text, err := env.Lookup(ctx, claimName(own), true)
-		if err = errors.Join(err, env.Unpublish(context.WithoutCancel(ctx), offerName(name))); err != nil {
-			return side{}, false, err
-		}
-		other, err = decodeSide([]byte(text))
-		return other, true, err
-	})
-}
-
-// Connect waits until a group calls [Comm.Accept] with name, and joins c to it.
-// It is a collective, and only rank 0's name is read. If several groups connect,
-// each Accept takes one.
-func (c *Comm) Connect(ctx context.Context, name string, opts ...CommOption) (*Intercomm, error) {
-	const retryAfter = 20 * time.Millisecond
-	return c.join(ctx, coll.Connect, opts, func(own side) (side, bool, error) {
-		if err := checkPortName(name); err != nil {
-			return side{}, false, err
-		}
-		for {
-			text, err := c.s.env.Lookup(ctx, offerName(name), true)
-			if err != nil {
-				return side{}, false, err
-			}
-			other, err := decodeSide([]byte(text))
-			if err != nil {
-				return side{}, false, err
-			}
-			// Only one group can publish the claim. It is never withdrawn, so a
-			// slow rival cannot answer an offer that has been taken.
-			if err := c.s.env.Publish(ctx, claimName(other), string(own.encode())); !errors.Is(err, ess.ErrExists) {
-				return other, false, err
-			}
-			select {
-			case <-ctx.Done():
-				return side{}, false, ctx.Err()
-			case <-time.After(retryAfter):
-			}
-		}
-	})
-}
-
-func checkPortName(name string) error {
-	const longest = 200
-	if name == "" || len(name) > longest || strings.ContainsFunc(name, func(r rune) bool { return r <= ' ' }) {
-		return invalid("name is %.40q, but must have 1 to %d bytes and no spaces", name, longest)
-	}
-	return nil
-}
-
-func offerName(name string) string { return "gompi.offer." + name }
-
-func claimName(acceptor side) string { return fmt.Sprintf("gompi.claim.%016x", acceptor.Unique) }

@@ -40,7 +40,7 @@ func run(ctx context.Context, c *mpi.Comm) error {
 	if err != nil {
 		return err
 	}
-	second, err := meet(ctx, "second")
+	second, err := meet(ctx, "port")
 	if err != nil {
 		return err
 	}
