@@ -25,7 +25,7 @@ func joinGompi(ctx context.Context, s pmixSession, info pmix.Infos, opts Options
 		Release: version.Release, Survives: opts.Survives,
 		ProtocolMin: uint32(protocols.Oldest), ProtocolMax: uint32(protocols.Newest),
 	}
-	events := []pmix.Status{pmix.EventRanksFailed, pmix.EventRanksFinished, pmix.EventMessage, pmix.EventJobEnding}
+	events := []pmix.Status{pmix.EventRanksFailed, pmix.EventMessage, pmix.EventJobEnding}
 	if err := s.client.RegisterEvents(ctx, events, self.Infos()); err != nil {
 		return err
 	}
@@ -47,19 +47,15 @@ func joinGompi(ctx context.Context, s pmixSession, info pmix.Infos, opts Options
 }
 
 func (l *lifeline) onPMIxEvent(ev pmix.Event) {
-	kind := RanksFailed
 	switch ev.Code {
 	case pmix.EventJobEnding:
 		l.reported.Store(true)
 	case pmix.EventMessage:
 		m := ev.Infos.Message()
 		l.h.deliver(m.Topic, m.Payload)
-	case pmix.EventRanksFinished:
-		kind = RanksFinished
-		fallthrough
 	case pmix.EventRanksFailed:
 		if ranks, err := rankset.Parse(ev.Infos.Text(pmix.KeyRanks)); err == nil {
-			l.h.post(Event{Kind: kind, Job: ev.Source.Namespace, Ranks: ranks, Reason: ev.Infos.Text(pmix.KeyReason)})
+			l.h.post(Event{Kind: RanksFailed, Job: ev.Source.Namespace, Ranks: ranks, Reason: ev.Infos.Text(pmix.KeyReason)})
 		}
 	default:
 	}

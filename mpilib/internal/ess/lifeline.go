@@ -18,7 +18,7 @@ const (
 	// may end a job on its first exit.
 	echoDelay = 500 * time.Millisecond
 	// abortPatience bounds the wait for a launcher to act on an abort.
-	abortPatience = 3 * time.Second
+	abortPatience = 4 * time.Second
 )
 
 // joined is set while this process is a rank of a launcher's job.
