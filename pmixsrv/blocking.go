@@ -53,7 +53,6 @@ func (p *proc) getShared(key string) (value string, found bool) {
 
 // barrier is a fence over the rank's job that spreads all that putShared has been given.
 func (p *proc) barrier() error {
-	p.trackSegments()
 	return p.await(func(done func(error)) {
 		p.enter(collective{kind: pmiBarrier, members: wholeJob(p.job), done: func(_ uint64, err error) { done(err) }})
 	})

@@ -77,19 +77,6 @@ func (s *Server) registerCleanup(infos pmix.Infos) error {
 	return err
 }
 
-// trackSegments finds MPICH's shared memory, which PMI has no way to register and which a job
-// that is killed leaves behind. The node's first rank makes it. It runs without the mutex.
-func (p *proc) trackSegments() {
-	if p.rank != p.job.local[0] {
-		return
-	}
-	for _, file := range p.mappedFiles() {
-		if strings.HasPrefix(file, "/dev/shm/mpich_") && !strings.HasSuffix(file, " (deleted)") {
-			p.server.locked(func() { _ = p.server.trackFile(file, false) })
-		}
-	}
-}
-
 func (f *files) removeAll(log *logger) {
 	// A directory that is not a tree goes only if it is empty, which it may be on the second pass.
 	for _, last := range []bool{false, true} {

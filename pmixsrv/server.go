@@ -166,6 +166,7 @@ func (s *Server) Close() {
 	s.closed = true
 	s.cancel()
 	s.files.removeAll(s.log)
+	s.sweepAfterMPICH()
 	closers := s.connections()
 	s.mu.Unlock()
 	for _, o := range closers {

@@ -45,7 +45,7 @@ func (p *proc) spawnJob(apps []pmix.App, jobInfos pmix.Infos, pairs map[string]s
 	}
 	parentDir, _ := os.Readlink(fmt.Sprintf("/proc/%d/cwd", p.pid))
 	for _, app := range apps {
-		infos, env := pmix.Infos(slices.Concat(app.Infos, jobInfos)), app.Env
+		infos, env := slices.Concat(app.Infos, jobInfos), app.Env
 		for _, info := range infos {
 			if v, isVariable := info.Value.(pmix.Envar); isVariable && info.Key == keySetVariable {
 				env = append(env, v.Name+"="+v.Value)
