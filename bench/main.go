@@ -1,7 +1,8 @@
 // Bench compares gompi with the other MPI libraries on this machine. docs/performance.md gives the method.
 //
 // It builds the programs, starts a throwaway Slurm cluster, and runs itself inside an allocation there to take the
-// measurements. It exits 1 if gompi could not be measured; a missed target or a failing peer is only reported.
+// measurements. It exits 1 if a failure left a target unmeasured. A missed target, or one failing peer among
+// several, is only reported.
 //
 //	go run ./bench                                  everything; needs root
 //	go run ./bench -only shm -rows 'latency/8B'     some rows
@@ -93,8 +94,8 @@ func publish(results report.Run, dir string) error {
 	plots, err := results.WritePlots(dir)
 	fmt.Println("Wrote", strings.Join(append(plots, saved), ", "))
 	for _, s := range results.Sections {
-		if slices.ContainsFunc(s.Problems, func(p string) bool { return strings.HasPrefix(p, suite.Ours) || strings.HasPrefix(p, "Go") }) {
-			err = errors.Join(err, fmt.Errorf("gompi failed in the section %q", s.Name))
+		if slices.ContainsFunc(s.Checks, func(c report.Check) bool { return c.Estimate == nil }) && len(s.Problems) > 0 {
+			err = errors.Join(err, fmt.Errorf("a failure left the section %q without some of its figures", s.Name))
 		}
 	}
 	return err

@@ -99,22 +99,26 @@ func (s *session) fabricProbe() {
 }
 
 func (s *session) dvm() {
-	l := layout{4, 4}
-	if _, _, err := (command{args: []string{"gompi", "dvm", "start"}}).output(); err != nil {
-		s.fail("gompi dvm start", err)
+	control := func(verb string) {
+		if _, _, err := (command{args: []string{"gompi", "dvm", verb}}).output(); err != nil {
+			s.fail("gompi dvm "+verb, err)
+		}
 	}
-	steps := s.goRing(l).as("`srun`")
-	jobs := command{name: "`gompi dvm run`", args: []string{"gompi", "dvm", "run", "-n", "4", "--map-by", "node", s.Program("ring", Ours)}}
+	control("start")
+	defer control("stop")
 	count := s.rounds(200)
-	t := s.timeRings(l, []command{jobs, steps}, count)
-	if _, _, err := (command{args: []string{"gompi", "dvm", "stop"}}).output(); err != nil {
-		s.fail("gompi dvm stop", err)
+	for _, l := range []layout{{4, 1}, {4, 4}} {
+		steps := s.goRing(l).as("`srun`")
+		jobs := command{name: "`gompi dvm run`", args: []string{
+			"gompi", "dvm", "run", "-n", fmt.Sprint(l.ranks), "--ppn", fmt.Sprint(l.ranks / l.nodes), s.Program("ring", Ours),
+		}}
+		t := s.timeRings(l, []command{jobs, steps}, count)
+		ratio := report.Ratio(t[jobs.name], t[steps.name])
+		if ratio != nil {
+			ratio.Value = sum(t[jobs.name]) / sum(t[steps.name])
+		}
+		s.check(fmt.Sprintf("%d jobs of %v: the DVM against `srun`", count, l), report.Times, ratio, 0.2)
 	}
-	ratio := report.Ratio(t[jobs.name], t[steps.name])
-	if ratio != nil {
-		ratio.Value = sum(t[jobs.name]) / sum(t[steps.name])
-	}
-	s.check(fmt.Sprintf("%d jobs through the DVM against as many `srun`s", count), report.Times, ratio, 0.2)
 }
 
 func sum(values []float64) (total float64) {

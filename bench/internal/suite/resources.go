@@ -68,8 +68,8 @@ func (s *session) memory() {
 		return shared * kib / float64(len(j.pids)), err
 	})
 	for _, l := range orderedTransports {
-		// The Go runtime allocates now and then by itself, so the limit is not quite 0.
-		s.figure("Allocations per 1,000 messages, "+l.transport(), report.Count, 1, l, allocations)
+		// Timers allocate a little, whatever the traffic. One allocation per message in one row would give over 100.
+		s.figure("Allocations per 1,000 messages, "+l.transport(), report.Count, 10, l, allocations)
 	}
 }
 
@@ -77,7 +77,10 @@ func allocations(j *job) (float64, error) {
 	var count, messages float64
 	for _, t := range trials([]string{"latency", "stream", "allreduce"}, 8, 4*kib, 64*kib) {
 		cmd := benchproto.Command{Operation: t.operation, Bytes: t.bytes, Iterations: 2048 / t.perIteration()}
-		done, err := j.ask(cmd)
+		done, err := j.ask(cmd) // fills the pools
+		if err == nil {
+			done, err = j.ask(cmd)
+		}
 		if err != nil {
 			return 0, err
 		}

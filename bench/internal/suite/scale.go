@@ -21,10 +21,16 @@ func (s *session) scale() {
 		err = errors.New("it reported nothing")
 	}
 	if err != nil {
-		s.fail(Ours+"'s simulation", err)
-		return
+		s.fail("the simulation", err)
 	}
 	s.Tables = []report.Table{table}
+	for _, metric := range []string{"bytes/node", "heap-bytes/node"} {
+		var growth *report.Estimate
+		if n := len(table.Rows); n > 1 {
+			growth = report.Ratio(table.Rows[n-1].Samples[metric], table.Rows[0].Samples[metric])
+		}
+		s.check("Simulated "+metric+", largest job against smallest", report.Times, growth, 0)
+	}
 }
 
 func scaleTable(output string) report.Table {
