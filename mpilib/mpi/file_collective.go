@@ -8,7 +8,6 @@ import (
 
 	"github.com/gompi-hpc/gompi/mpilib/internal/engine"
 	"github.com/gompi-hpc/gompi/mpilib/internal/layout"
-	"github.com/gompi-hpc/gompi/mpilib/internal/rma"
 )
 
 // WriteAll is [File.Write] by all ranks at once, each with arguments of its own.
@@ -41,7 +40,6 @@ func (f *File) collective(ctx context.Context, op string, b Buffer, offset int64
 	if err := f.c.concur(ctx, op, err); err != nil {
 		return err
 	}
-	a.data.Type = engine.Type{} // a stripe may end in the middle of an element
 	t := twoPhase{File: f, fileAccess: a, op: op}
 	if err = t.run(ctx); err != nil {
 		f.c.Revoke() // others may have gone on to a step that needs this rank
@@ -196,7 +194,7 @@ func (t *twoPhase) takeStripe(stripe int64) ([]stripeRun, engine.Data) {
 		t.done += take
 		return take == length
 	})
-	return runs, rma.Part(t.data, from, t.done-from)
+	return runs, t.data.Part(from, t.done-from)
 }
 
 // exchange moves a round's bytes between each rank's buffer, cut up by

@@ -21,7 +21,8 @@ import (
 // No epoch has to be opened. Put, Get, Accumulate and GetAccumulate only start
 // an access. It has taken effect at the target after the next [Window.Flush],
 // [Window.Fence] or [Window.Unlock], which also reports its mistakes and
-// failures; until then its buffers belong to the library.
+// failures; until then its buffers belong to the library. A rank that has
+// started many thousands waits for them before it starts more.
 //
 // Accumulate, GetAccumulate, FetchAndOp, CompareAndSwap and Load are atomic for
 // each element, and those that one goroutine aims at one rank apply in order.

@@ -184,6 +184,22 @@ func TestWindowOfLargeElements(t *testing.T) {
 	})
 }
 
+func TestUnflushedAccessDoesNotPileUp(t *testing.T) {
+	const started = 20_000
+	mpitest.Run(t, 2, func(t *testing.T, c *mpi.Comm) {
+		ctx, w, one := t.Context(), newIntWindow(t, c, 1), mpi.Slice([]int{1})
+		w.Put(one, 2, mpi.At(0))
+		for range started {
+			w.Accumulate(one, 1-c.Rank(), mpi.At(0), mpi.Sum)
+		}
+		mustWork(t, c.Barrier(ctx))
+		if applied, err := w.Load(ctx, c.Rank(), 0); err != nil || started-applied >= 1<<14 {
+			t.Errorf("%d of %d were applied (%v)", applied, started, err)
+		}
+		refused(t, w.Close(ctx), mpi.ErrInvalid, "rank is 2")
+	})
+}
+
 func TestAccumulateLocations(t *testing.T) {
 	mpitest.Run(t, 3, func(t *testing.T, c *mpi.Comm) {
 		w, err := mpi.NewWindow(t.Context(), c, make([]mpi.Loc[float32], 1))

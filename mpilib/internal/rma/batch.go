@@ -72,13 +72,13 @@ func (w *Window) sendBulk(q *queue) bool {
 	}
 	r := &receipt{w: w, q: q, pieces: []piece{p}}
 	if t.Fetch {
-		r.await(w.comm.PostRecv(engine.Service, p.of(t.Result), t.Target, m.tag))
+		r.await(w.comm.PostRecv(engine.Service, t.Result.Part(p.from, p.n), t.Target, m.tag))
 		w.send(t.Target, &m, nil)
 		return true
 	}
 	r.await(w.comm.PostRecv(engine.Service, engine.Data{}, t.Target, m.tag))
 	w.send(t.Target, &m, nil)
-	r.await(w.comm.PostSend(engine.Service, p.of(t.Operand), t.Target, m.tag, 0, 0))
+	r.await(w.comm.PostSend(engine.Service, t.Operand.Part(p.from, p.n), t.Target, m.tag, 0, 0))
 	return true
 }
 
@@ -92,7 +92,7 @@ func (w *Window) sendBatch(q *queue) {
 		var result engine.Data
 		switch {
 		case first.Fetch && len(r.pieces) == 1:
-			m.answer, result = answerBytes, r.pieces[0].of(first.Result)
+			m.answer, result = answerBytes, first.Result.Part(r.pieces[0].from, n)
 		case first.Fetch:
 			r.staged = make([]byte, n)
 			m.answer, result.Bytes = answerBytes, r.staged
@@ -168,22 +168,6 @@ func (w *Window) send(target int, m *message, pieces []piece) {
 	} else {
 		w.comm.Engine().SendActive(peer, topic, w.packet[:end])
 	}
-}
-
-// of returns p's part of a buffer, untyped because it may split an element.
-func (p piece) of(d engine.Data) engine.Data {
-	d.Type = engine.Type{}
-	return Part(d, p.from, p.n)
-}
-
-// Part returns n bytes of d from position from on, without copying them.
-func Part(d engine.Data, from, n int) engine.Data {
-	if d.Layout == nil {
-		d.Bytes = d.Bytes[from : from+n]
-	} else {
-		d.Layout = d.Layout.Range(from, n)
-	}
-	return d
 }
 
 func (r *receipt) await(request *engine.Request) {

@@ -9,6 +9,14 @@ import (
 	"github.com/gompi-hpc/gompi/mpilib/internal/reduce"
 )
 
+const (
+	// maxPending bounds the memory of a program that starts transfers faster
+	// than its targets take them.
+	maxPending = 1 << 14
+	// progressEvery keeps such a program serving others, and hearing answers.
+	progressEvery = 128
+)
+
 type origin struct {
 	mapped  [][]byte
 	queues  map[int]*queue // by target
@@ -50,8 +58,18 @@ type Transfer struct {
 	finished bool
 }
 
-// Start begins t. A flush waits for it, and reports its error.
+// Start begins t, and waits only if too many transfers are unfinished. A flush
+// waits for t, and reports its error.
 func (w *Window) Start(t *Transfer) {
+	w.start(t)
+	if len(w.pending) >= maxPending {
+		w.Refuse(w.Flush(context.Background(), t.Name, Everyone))
+	} else if w.started%progressEvery == 0 {
+		w.comm.Engine().Progress()
+	}
+}
+
+func (w *Window) start(t *Transfer) {
 	t.w, t.number, t.slot = w, w.started, len(w.pending)
 	w.started++
 	w.pending = append(w.pending, t)
@@ -80,7 +98,7 @@ func (w *Window) Do(ctx context.Context, t *Transfer) error {
 	t.request = w.comm.NewRequest(t.Name, t)
 	defer t.request.Release()
 	t.request.Describe(t.Target, engine.AnyTag)
-	w.Start(t)
+	w.start(t)
 	if err := w.comm.Engine().Wait(ctx, t.Name, t.request); err != nil {
 		t.Cancel(err)
 	}
