@@ -15,7 +15,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"sync/atomic"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -97,18 +97,27 @@ func localAddresses() ([]address, error) {
 			}
 		}
 	}
-	latestAddresses.Store(&found)
 	return found, nil
 }
 
-var latestAddresses atomic.Pointer[[]address]
+var listing struct {
+	sync.Mutex
+	addresses []address
+	made      time.Time
+}
 
-// recentAddresses spares each dial a listing. It only orders candidates, so it may be out of date.
+// recentAddresses keeps a listing for a second: it is slow to make, and dials and jobs come in bursts.
 func recentAddresses() ([]address, error) {
-	if latest := latestAddresses.Load(); latest != nil {
-		return *latest, nil
+	listing.Lock()
+	defer listing.Unlock()
+	if time.Since(listing.made) > time.Second {
+		found, err := localAddresses()
+		if err != nil {
+			return nil, err
+		}
+		listing.addresses, listing.made = found, time.Now()
 	}
-	return localAddresses()
+	return listing.addresses, nil
 }
 
 // routable leaves out IPv6 link-local addresses, which mean nothing without the dialer's interface.
@@ -117,7 +126,7 @@ func routable(addr netip.Addr) bool {
 }
 
 func publishedAddresses(filter settings.Interfaces) ([]netip.Addr, error) {
-	local, err := localAddresses()
+	local, err := recentAddresses()
 	if err != nil {
 		return nil, err
 	}
