@@ -85,7 +85,13 @@ func (t *Transport) Dial(ctx context.Context, to transport.Identity, address []b
 }
 
 func (t *Transport) dial(ctx context.Context, p *pair, to transport.Identity, endpoint netif.Endpoint) error {
-	conn, err := netif.Dial(ctx, t.dialing, endpoint, rankIdentity(to))
+	config := t.dialing
+	if t.config.SecretOf != nil {
+		if secret := t.config.SecretOf(to.Job); secret != nil {
+			config.Key = keyFrom(secret)
+		}
+	}
+	conn, err := netif.Dial(ctx, config, endpoint, rankIdentity(to))
 	if err != nil {
 		return err
 	}

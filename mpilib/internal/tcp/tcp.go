@@ -24,9 +24,11 @@ import (
 
 // Config describes the local rank.
 type Config struct {
-	Self     transport.Identity
-	Host     string // this node's name, for messages
-	Secret   []byte // the step's key
+	Self   transport.Identity
+	Host   string // this node's name, for messages
+	Secret []byte // the step's key
+	// SecretOf, if set, gives the key of a job outside the step, and nil for any other.
+	SecretOf func(job string) []byte
 	Settings settings.Settings
 	// Loopback keeps the rank off the network.
 	Loopback bool
@@ -66,7 +68,7 @@ func New(host transport.Host, config Config) (*Transport, error) {
 	t := &Transport{host: host, config: config, pairs: map[transport.Identity]*pair{}, open: map[*link]struct{}{}}
 	t.dialing = netif.Config{
 		Self:     hello.New(rankIdentity(config.Self), config.Host),
-		Key:      hello.DeriveKey(config.Secret, "rank to rank"),
+		Key:      keyFrom(config.Secret),
 		Settings: config.Settings,
 		Bulk:     true,
 		Loopback: config.Loopback,
@@ -83,6 +85,8 @@ func New(host transport.Host, config Config) (*Transport, error) {
 	t.workers.Go(t.watchForSilence)
 	return t, nil
 }
+
+func keyFrom(secret []byte) hello.Key { return hello.DeriveKey(secret, "rank to rank") }
 
 func rankIdentity(id transport.Identity) hello.Identity {
 	return hello.Identity{Role: hello.Rank, Job: id.Job, Index: id.Rank}
