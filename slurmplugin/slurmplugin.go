@@ -14,6 +14,7 @@ import (
 	"os"
 
 	"github.com/gompi-hpc/gompi/internal/version"
+	"github.com/gompi-hpc/gompi/pmixsrv"
 	"github.com/gompi-hpc/gompi/slurmplugin/internal/conversation"
 )
 
@@ -72,11 +73,7 @@ func run(mode func(*conversation.Brief, *conversation.Channel) error) error {
 
 func runSweep(brief *conversation.Brief, stepd *conversation.Channel) error {
 	defer stepd.Send("tidy")
-	var errs []error
-	for _, path := range brief.All("path") {
-		errs = append(errs, os.RemoveAll(path))
-	}
-	return errors.Join(errs...)
+	return pmixsrv.Sweep(brief.All("path"))
 }
 
 // jobName is the PMIx namespace of the step JOB.STEP.
