@@ -112,6 +112,9 @@ func (s *Server) serveClient(conn net.Conn) {
 
 	// libpmix hangs on a refusal in the handshake, so the first request gets it.
 	c.write(pmix.AppendAccept(nil, 0))
+	if c.refusal == nil && !h.IsGo() {
+		c.topology = s.topology()
+	}
 	err = c.serve()
 	c.flush(time.Now().Add(leaveLimit))
 	s.locked(func() {

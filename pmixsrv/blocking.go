@@ -8,7 +8,10 @@ import (
 // The methods here are for a service that handles one request at a time, as PMI's does.
 // They take the server's mutex themselves, and block.
 
-const pmiBarrier = "barrier"
+const (
+	pmiBarrier  = "barrier"
+	nodeRequest = "get of a node attribute"
+)
 
 // await starts an operation under the mutex and waits for its outcome.
 func (p *proc) await(start func(done func(error))) error {
@@ -80,7 +83,8 @@ func (p *proc) getNode(key string, wait bool) (string, bool) {
 		if _, present := p.job.nodePairs[key]; present {
 			read()
 		} else if wait {
-			p.job.nodeReaders[key] = append(p.job.nodeReaders[key], read)
+			answered := p.waitIn(nodeRequest)
+			p.job.nodeReaders[key] = append(p.job.nodeReaders[key], answered, read)
 		} else {
 			done(pmix.StatusNotFound)
 		}

@@ -20,6 +20,7 @@ type client struct {
 	handshake pmix.Handshake
 	proc      *proc // nil if it was refused
 	refusal   error
+	topology  string
 	ended     chan struct{}
 
 	blocksSent   map[block]int // how many neighbours it has been given

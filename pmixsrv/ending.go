@@ -37,10 +37,7 @@ func (e *ending) list() []int {
 // dooms reports whether a fence that includes one of the ranks can never complete.
 // A rank that entered it and then exited has done its part.
 func (e *ending) dooms(id fenceID) bool {
-	if e.How != wire.Ending_EXITED {
-		return e.How != wire.Ending_FINALIZED
-	}
-	return !slices.ContainsFunc(e.NextFences, func(next *wire.FenceID) bool {
+	return e.How != wire.Ending_EXITED || !slices.ContainsFunc(e.NextFences, func(next *wire.FenceID) bool {
 		return next.Signature == id.signature && next.Sequence > id.sequence
 	})
 }
@@ -93,22 +90,12 @@ func (s *Server) learnEnding(m *wire.Ending) {
 	for _, p := range s.procs {
 		p.announceEnding(e)
 	}
-	if m.How != wire.Ending_FINALIZED {
-		s.startClock()
-	}
+	s.startClock()
 }
 
 func (p *proc) announceEnding(e *ending) {
-	s := p.server
-	if p.client == nil || !p.isGo || e.Job == p.job.id && e.How == wire.Ending_FINALIZED && e.Run != p.run {
-		return
-	}
-	name := s.jobs[e.Job].name
-	switch {
-	case e.How == wire.Ending_FINALIZED:
-		p.client.push(pmix.RanksEvent(pmix.EventRanksFinished, name, e.Ranks, ""))
-	case e.How != wire.Ending_EXITED && p.survives:
-		p.client.push(pmix.RanksEvent(pmix.EventRanksFailed, name, e.Ranks, s.describeEnding(e, e.list())))
+	if s := p.server; p.client != nil && p.survives && e.How != wire.Ending_EXITED {
+		p.client.push(pmix.RanksEvent(pmix.EventRanksFailed, s.jobs[e.Job].name, e.Ranks, s.describeEnding(e, e.list())))
 	}
 }
 
@@ -138,7 +125,7 @@ func (s *Server) ageEndings() (undecided bool) {
 		p.running += tick
 	}
 	for _, e := range s.endings {
-		if e.age += tick; e.How != wire.Ending_FAILED && e.How != wire.Ending_NEVER_STARTED {
+		if e.age += tick; e.How == wire.Ending_EXITED {
 			continue
 		}
 		for _, p := range s.procs {
@@ -155,6 +142,8 @@ func (s *Server) ageEndings() (undecided bool) {
 }
 
 func (p *proc) needs(e *ending) bool {
-	spawnedIt := p.server.localProc(p.server.jobs[e.Job].parent) == p
-	return e.How == wire.Ending_FAILED || p.isGo && e.Job == p.job.id || spawnedIt && slices.Contains(p.requests, lookupRequest)
+	ownJob, spawnedIt := e.Job == p.job.id, p.server.localProc(p.server.jobs[e.Job].parent) == p
+	return e.How == wire.Ending_FAILED ||
+		ownJob && (p.isGo || slices.Contains(p.requests, nodeRequest)) ||
+		spawnedIt && slices.Contains(p.requests, lookupRequest)
 }

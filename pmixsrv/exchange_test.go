@@ -51,9 +51,6 @@ func TestDataOutlivesItsNode(t *testing.T) {
 	receive(st, "end of the node's ranks", st.servers[1].Done())
 	st.servers[1].Close()
 	ranks[0].wantValue(1, "port", "1")
-	if ev := receive(st, "event", ranks[0].events); ev.Code != pmix.EventRanksFinished || ev.Infos.Text(pmix.KeyRanks) != "1" {
-		t.Errorf("got event %v, want that rank 1 has finished", ev)
-	}
 	ranks[0].finish()
 	st.wantSuccess()
 }

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/gompi-hpc/gompi/internal/pmix"
 	"github.com/gompi-hpc/gompi/pmixsrv/internal/wire"
 )
@@ -15,6 +17,9 @@ const (
 	treeRadix = 16
 	// In a larger fence the members' data does not travel with it, but is fetched on demand.
 	maxCollectedRanks = 2048
+	maxCollectedBytes = 4 << 20
+	// PMI has no other way, and its pairs must fit in one message.
+	maxPairBytes = wire.MaxMessage / 2
 )
 
 // fenceID tells a rank's consecutive fences apart, which otherwise look alike.
@@ -39,9 +44,10 @@ type collective struct {
 }
 
 type fence struct {
-	id       fenceID
-	gathered *wire.Fence
-	children []*link // those that have arrived
+	id                   fenceID
+	gathered             *wire.Fence
+	dataBytes, pairBytes int
+	children             []*link // those that have arrived
 
 	// These are known once a local rank has entered.
 	kind         string
@@ -103,10 +109,11 @@ func (p *proc) enter(c collective) {
 	}
 	f.waiters = append(f.waiters, waiter)
 	if c.collect && p.exported != nil && c.members.size() <= maxCollectedRanks {
-		f.gathered.Data = append(f.gathered.Data, p.exported)
+		f.gather([]*wire.RankData{p.exported}, nil)
 	}
 	if c.kind == pmiBarrier {
-		f.gathered.Pairs, p.unshared = append(f.gathered.Pairs, p.unshared...), nil
+		f.gather(nil, p.unshared)
+		p.unshared = nil
 	}
 	s.startClock()
 	if !s.checkFence(f) {
@@ -124,11 +131,22 @@ func (f *fence) place(c collective, node int) {
 	}
 }
 
+func (f *fence) gather(data []*wire.RankData, pairs []*wire.Pair) {
+	for _, d := range data {
+		if f.dataBytes += len(d.Values); f.dataBytes <= maxCollectedBytes {
+			f.gathered.Data = append(f.gathered.Data, d)
+		}
+	}
+	for _, pair := range pairs {
+		f.pairBytes += proto.Size(pair)
+	}
+	f.gathered.Pairs = append(f.gathered.Pairs, pairs...)
+}
+
 func (s *Server) childArrived(child *link, m *wire.Fence) {
 	f := s.fenceWith(fenceIDOf(m.Id))
 	f.children = append(f.children, child)
-	f.gathered.Data = append(f.gathered.Data, m.Data...)
-	f.gathered.Pairs = append(f.gathered.Pairs, m.Pairs...)
+	f.gather(m.Data, m.Pairs)
 	f.gathered.Depth = max(f.gathered.Depth, m.Depth+1)
 	s.advance(f)
 }
@@ -136,6 +154,8 @@ func (s *Server) childArrived(child *link, m *wire.Fence) {
 func (s *Server) advance(f *fence) {
 	switch {
 	case f.members == nil || len(f.waiters) != f.wantRanks || len(f.children) != f.wantChildren:
+	case f.pairBytes > maxPairBytes:
+		s.raise(&wire.Fault{Text: tooManyPairsText, ExitCode: 1})
 	case f.parent < 0:
 		s.contexts++
 		f.gathered.ContextId = s.contexts*uint64(s.nodes) + uint64(s.cfg.Node)

@@ -145,7 +145,7 @@ func (s *Server) answerGet(g *get, data *rankData, err error) {
 // checkGet settles a request whose owner has ended without committing.
 func (s *Server) checkGet(g *get) {
 	for _, e := range s.endings {
-		mayMatter := e.How == wire.Ending_NEVER_STARTED || g.ownerGone && e.How != wire.Ending_FINALIZED
+		mayMatter := e.How == wire.Ending_NEVER_STARTED || g.ownerGone
 		if !mayMatter || e.Job != g.job.id || !s.gets[g] {
 			continue
 		}

@@ -211,7 +211,7 @@ func (st *testStep) initAs(rank int, a pmix.Announcement) *testRank {
 	r.Client = must(pmix.Dial(st.ctx, st.target(rank), func(ev pmix.Event) { r.events <- ev }))
 	st.t.Cleanup(r.Close)
 	r.info = must(r.JobInfo(st.ctx, st.target(rank).Proc))
-	codes := []pmix.Status{pmix.EventRanksFailed, pmix.EventRanksFinished, pmix.EventMessage}
+	codes := []pmix.Status{pmix.EventRanksFailed, pmix.EventMessage}
 	st.check(r.RegisterEvents(st.ctx, codes, a.Infos()))
 	return r
 }

@@ -65,6 +65,9 @@ func (c *client) describeJob(j *job) []pmix.KVal {
 				kval(pmix.KeyJobDir, pmix.String(filepath.Join(dir, strconv.Itoa(int(j.id))))),
 				kval(pmix.KeyServerCleanup, pmix.Bool(true)))
 		}
+		if c.topology != "" {
+			values = append(values, kval(keyTopology, pmix.String(c.topology)))
+		}
 		_, first, size := j.app(c.proc.rank)
 		values = append(values, kval(keyAppSize, count(size)), kval(keyAppLeader, rankValue(first)))
 	}

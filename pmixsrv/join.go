@@ -133,6 +133,7 @@ func (s *Server) fromHead(m *wire.Message, reply func(*wire.Reply)) {
 			waitFor(s.done, killLimit)
 			s.locked(func() {
 				s.files.removeAll(s.log)
+				s.sweepAfterMPICH()
 				reply(&wire.Reply{})
 			})
 		}()

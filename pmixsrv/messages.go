@@ -23,6 +23,7 @@ const (
 	finishedText     = "finalized and exited"
 	stallAbortHint   = " (GOMPI_STALL_ABORT)"
 	stillWaitingHint = "; still waiting (set GOMPI_STALL_ABORT to end such a job)"
+	tooManyPairsText = "the ranks put more than 128 MiB through PMI before one barrier; use an MPI library that speaks PMIx"
 	maxNodesText     = 200
 )
 

@@ -201,12 +201,12 @@ func (h *Head) onEnding(e *wire.Ending) {
 	if !h.hasRanks(e.Job, e.Ranks) {
 		return
 	}
-	if e.How != wire.Ending_FINALIZED {
-		for _, rank := range parseRanks(e.Ranks) {
-			h.jobs[e.Job].retire(h, rank)
-		}
+	if h.weigh(e); e.How == wire.Ending_FINALIZED {
+		return // the rank may run another program, so it holds up nobody yet
 	}
-	h.weigh(e)
+	for _, rank := range parseRanks(e.Ranks) {
+		h.jobs[e.Job].retire(h, rank)
+	}
 	if h.news.empty() {
 		after(&h.mu, endingsDelay, func() {
 			for _, m := range h.news.messages() {

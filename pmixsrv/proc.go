@@ -43,7 +43,7 @@ type proc struct {
 	gone         bool
 	blocked      bool // it has been reported as held up
 	running      time.Duration
-	requests     []string // those that the head or a spawn has yet to answer
+	requests     []string // see waitIn
 
 	committed   *rankData      // for this node
 	exported    *wire.RankData // for other nodes
@@ -193,13 +193,21 @@ func (p *proc) raiseAbort(code int, message string) {
 
 // request passes a rank's request to the head.
 func (p *proc) request(what string, m *wire.Message, done func(*wire.Reply)) {
-	p.requests = append(p.requests, what)
-	p.server.startClock()
+	answered := p.waitIn(what)
 	p.server.askHead(m, func(r *wire.Reply) {
-		i := slices.Index(p.requests, what)
-		p.requests = slices.Delete(p.requests, i, i+1)
+		answered()
 		done(r)
 	})
+}
+
+// waitIn records a wait that is neither a fence nor a get.
+func (p *proc) waitIn(what string) (answered func()) {
+	p.requests = append(p.requests, what)
+	p.server.startClock()
+	return func() {
+		i := slices.Index(p.requests, what)
+		p.requests = slices.Delete(p.requests, i, i+1)
+	}
 }
 
 func (s *Server) survey() (states []*wire.RankState) {

@@ -38,7 +38,8 @@ type Server struct {
 	cancel   context.CancelFunc
 	joined   chan struct{} // closed once joining has succeeded or failed
 	done     chan struct{}
-	rankEnv  []string // what every rank gets
+	topology func() string // blocks the first time
+	rankEnv  []string      // what every rank gets
 
 	mu       sync.Mutex
 	head     *link
@@ -106,6 +107,7 @@ func startServer(cfg ServerConfig, loaded settings.Settings, n network) *Server 
 		groups: map[string][]pmix.Proc{}, gets: map[*get]bool{}, libraries: map[string]bool{},
 		signalled: map[syscall.Signal]bool{}, oomKills: func() int { return 0 },
 	}
+	s.topology = sync.OnceValue(s.discoverTopology)
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.log = newLogger(cfg.Log, s.host.reporter(cfg.Report), loaded.Debug, "server on "+cfg.NodeName)
 	s.log.printf(debug, "gompi %s serves %d of the %d ranks of %s", version.Release, cfg.LocalRanks, cfg.JobSize, cfg.JobName)
@@ -181,12 +183,13 @@ func (s *Server) Close() {
 // If a fault is being judged, the head answers only after the verdict, which is logged here.
 func (s *Server) leave() <-chan struct{} {
 	bequest := &wire.Leave{}
+	room := maxInherited
 	for _, p := range s.procs {
 		if p.job.parent != nil {
 			p.kill()
 		}
 		p.settle()
-		if p.exported != nil && s.nodes > 1 && p.job.size <= maxInheritedRanks {
+		if room -= len(p.exported.GetValues()); p.exported != nil && room >= 0 && s.nodes > 1 && p.job.size <= maxInheritedRanks {
 			bequest.Data = append(bequest.Data, p.exported)
 		}
 	}

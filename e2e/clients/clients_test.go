@@ -141,6 +141,16 @@ func TestOpenMPIUsesSharedMemory(t *testing.T) {
 	})
 }
 
+func TestOpenMPIIsGivenTheTopology(t *testing.T) {
+	t.Parallel()
+	testcluster.Need(t, "lstopo-no-graphics")
+	program := testcluster.CProgram(t, peermpi.OpenMPI4(), "testdata/world.c")
+	r := srun(t, testcluster.Borrow(t), []string{"OMPI_MCA_hwloc_base_verbose=1"}, "-N1", "-n3", program)
+	if r.OK(t); strings.Count(r.Stderr, "loading topology from XML") != 3 || strings.Contains(r.Stderr, "discovering") {
+		t.Errorf("a rank found the topology itself: %v", r)
+	}
+}
+
 // The cluster checks for leftovers when it is given back.
 func TestKilledJobLeavesNoSharedMemory(t *testing.T) {
 	forPeers(t, acrossNodes(), func(t *testing.T, peer peermpi.Peer) {

@@ -27,7 +27,7 @@ const (
 type Ending_How int32
 
 const (
-	Ending_FINALIZED     Ending_How = 0 // the process may yet run another program
+	Ending_FINALIZED     Ending_How = 0 // the process may yet run another program, so only the head is told
 	Ending_EXITED        Ending_How = 1 // after finalizing
 	Ending_NEVER_STARTED Ending_How = 2 // exited before init
 	Ending_FAILED        Ending_How = 3
