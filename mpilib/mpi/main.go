@@ -59,7 +59,7 @@ func (s *Session) endAfterFailure(peer int) {
 
 // fail ends the job because of an error that reached Main.
 func (s *Session) fail(err error) {
-	if first := s.faults.unexpected(); first != nil && !errors.Is(err, first) && isEcho(err) {
+	if first := s.faults.unexpected(); first != nil && isEcho(err) {
 		s.abort(exitFailure, droppedError(first))
 	}
 	if isEcho(err) {

@@ -23,6 +23,7 @@ func TestWaitingOnAFinishedRankFails(t *testing.T) {
 			wantError(t, err, mpi.ErrRankFailed, finished)
 		case 1:
 			wantError(t, mpi.SendSync(ctx, c, buf, 3, 0), mpi.ErrRankFailed, "has already finished")
+			mustWork(t, mpi.Send(ctx, c, buf, 3, 0)) // it does not wait
 		case 2:
 			spare := mpi.Irecv(c, buf, 3, 2)
 			_, err := c.Probe(ctx, 3, 0)

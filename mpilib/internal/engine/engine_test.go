@@ -147,7 +147,7 @@ func TestCreditBoundsWhatAReceiverKeeps(t *testing.T) {
 		}
 		p.drain()
 		kept := 0
-		for f := p.comms[1].lanes[User].unexpected.head; f != nil; f = f.next {
+		for f := p.comms[1].lanes[User].unexpected.head; f != nil; f = f.newer {
 			kept += len(f.payload)
 		}
 		if kept > window || kept < window*3/4 {

@@ -16,6 +16,8 @@ type frame struct {
 	peer    *peer    // where an arrival came from
 	begun   bool     // the transport has taken a prefix
 	next    *frame
+
+	older, newer *frame // among arrivals
 }
 
 type frameQueue struct{ head, tail *frame }

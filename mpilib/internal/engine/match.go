@@ -6,19 +6,11 @@ import "github.com/gompi-hpc/gompi/mpilib/internal/transport"
 type queues struct {
 	posted     requestList
 	probes     requestList
-	unexpected frameQueue
+	unexpected arrivals
 }
 
 func matches(rank, tag int, h *transport.Header) bool {
 	return (rank == int(h.Source) || rank == AnySource) && (tag == int(h.Tag) || tag == AnyTag)
-}
-
-// search returns the oldest arrival that matches, and the one before it.
-func (q *queues) search(rank, tag int) (f, prev *frame) {
-	for f = q.unexpected.head; f != nil && !matches(rank, tag, &f.header); f = f.next {
-		prev = f
-	}
-	return f, prev
 }
 
 // TryRecv receives a message of d's own type straight from shared memory, if it is
@@ -93,17 +85,16 @@ func (c *Comm) post(r *Request) {
 		return
 	}
 	q := &c.lanes[r.lane]
-	f, prev := q.search(r.rank, r.tag)
-	switch {
+	switch f := q.unexpected.find(r.rank, r.tag); {
 	case f == nil:
 		c.enlist(q, r)
 	case r.state == probing:
 		r.Status.describe(&f.header, f.payload)
 		r.Complete(nil)
 	case r.claims:
-		r.claim(q.unexpected.removeAfter(prev))
+		r.claim(q.unexpected.remove(f))
 	default:
-		c.e.consume(r, q.unexpected.removeAfter(prev))
+		c.e.consume(r, q.unexpected.remove(f))
 	}
 }
 
@@ -155,7 +146,7 @@ func (r *Request) Receive(d Data) {
 // Unexpected yields the messages of a lane that no receive has matched.
 func (c *Comm) Unexpected(lane Lane, yield func(Status) bool) {
 	var st Status
-	for f := c.lanes[lane].unexpected.head; f != nil; f = f.next {
+	for f := c.lanes[lane].unexpected.head; f != nil; f = f.newer {
 		if st.describe(&f.header, f.payload); !yield(st) {
 			return
 		}
@@ -229,7 +220,7 @@ func (e *Engine) drop(f *frame) {
 
 func (e *Engine) dropUnexpected(q *queues) {
 	for q.unexpected.head != nil {
-		e.drop(q.unexpected.pop())
+		e.drop(q.unexpected.remove(q.unexpected.head))
 	}
 }
 

@@ -65,8 +65,10 @@ func (c *Comm) PostSend(lane Lane, d Data, to, tag int, stamp uint64, mode Mode)
 	if size <= p.limits.Eager && !e.fitsEager(p, size) {
 		e.poll() // credit may be waiting
 	}
+	eager := mode&Sync == 0 && e.fitsEager(p, size) && (lane != User || !e.config.Synchronous)
 	err := c.laneErr(lane)
-	if err == nil && p.err != nil && (lane != Recovery || p.gone) {
+	// Whether a goodbye has come yet is chance, so it fails only a send that would wait.
+	if harmless := lane == Recovery || lane == User && eager; err == nil && (p.gone || !harmless) {
 		err = p.err
 	}
 	if err != nil {
@@ -75,7 +77,7 @@ func (c *Comm) PostSend(lane Lane, d Data, to, tag int, stamp uint64, mode Mode)
 	}
 	r.peer = p
 	r.data.set(&d)
-	if mode&Sync != 0 || !e.fitsEager(p, size) || lane == User && e.config.Synchronous {
+	if !eager {
 		e.sendOffer(r, stamp, mode)
 		return r
 	}

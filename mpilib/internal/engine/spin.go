@@ -101,16 +101,24 @@ func (e *Engine) yield(now time.Duration) {
 	e.mu.Unlock()
 	if toGoroutines {
 		runtime.Gosched()
+		// The thread of the rank that this one waits for may itself be waiting for a CPU.
+		if e.config.SharedProcess && now/firstYield != time.Since(e.born)/firstYield {
+			yieldThread()
+		}
 		e.Lock()
 		return
 	}
-	_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0) // cannot fail
+	yieldThread()
 	slow := time.Since(e.born)-now > slowYield
 	e.Lock()
 	if s.quickYields = min(s.quickYields+1, quickYieldsToTrust); slow {
 		s.quickYields = 0
 	}
 	s.crowded = slow || s.crowded && s.quickYields < quickYieldsToTrust
+}
+
+func yieldThread() {
+	_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0) // cannot fail
 }
 
 // Idle is for a caller that tests in a loop of its own, and has found nothing from
