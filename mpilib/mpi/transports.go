@@ -71,6 +71,9 @@ func (s *Session) transportFailed(err error) {
 }
 
 func (s *Session) addressOf(ctx context.Context, id transport.Identity, name string) ([]byte, error) {
+	if address, known, err := s.colls.contacts.address(id, name); known {
+		return address, err
+	}
 	address, err := s.env.Get(ctx, ess.Proc(id), addressKey+name)
 	if errors.Is(err, ess.ErrNotFound) {
 		return nil, fmt.Errorf("%s is %w by that rank", name, engine.ErrNoAddress)

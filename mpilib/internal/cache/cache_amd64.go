@@ -9,6 +9,11 @@ import "unsafe"
 //go:noescape
 func WillWrite(p unsafe.Pointer)
 
+// WillRead asks for the line at p ahead of a load from it.
+//
+//go:noescape
+func WillRead(p unsafe.Pointer)
+
 // Pause leaves the core to its other thread for a moment, in a polling loop.
 func Pause()
 

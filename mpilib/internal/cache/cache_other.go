@@ -7,6 +7,9 @@ import "unsafe"
 // WillWrite asks for the line at p ahead of a store to it.
 func WillWrite(unsafe.Pointer) {}
 
+// WillRead asks for the line at p ahead of a load from it.
+func WillRead(unsafe.Pointer) {}
+
 // Pause leaves the core to its other thread for a moment, in a polling loop.
 func Pause() {}
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"syscall"
 )
 
 func (e *PeerError) Error() string {
@@ -18,6 +19,9 @@ func (e *PeerError) Error() string {
 	case Finished:
 		return who + " has already finished, and made no matching call"
 	case Unreachable:
+		if e.Foreign && errors.Is(e.Cause, syscall.ECONNREFUSED) {
+			return who + " refuses connections; its job has probably ended"
+		}
 		return fmt.Sprintf("cannot reach %s: %v", who, e.Cause)
 	default:
 		return fmt.Sprintf("%s has failed: %v", who, e.Cause)

@@ -216,7 +216,12 @@ func (e *Engine) pump(p *peer) (moved bool) {
 }
 
 func (e *Engine) nextChunk(r *Request) *frame {
-	n := min(r.want-r.moved, r.peer.limits.Chunk)
+	// Short chunks let the reader start early, which gains nothing if it has other work.
+	n := r.peer.limits.Chunk
+	if r.next != nil || r.moved >= 8*n {
+		n = max(n, r.peer.limits.Eager)
+	}
+	n = min(n, r.want-r.moved)
 	if r.data.Layout != nil {
 		n = min(n, packedChunk)
 	}

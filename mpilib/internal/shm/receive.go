@@ -16,6 +16,7 @@ type Source struct {
 	fast     ring // without data until the peer has taken one
 	sequence uint16
 	rank     int
+	spilled  bool // the last frame needed just one line more than its slot
 	peeked   *ring
 }
 
@@ -50,8 +51,11 @@ func (s *Source) Peek(tries int) (*transport.Header, []byte) {
 			return nil, nil
 		}
 		cache.Pause()
+		if s.spilled {
+			cache.WillRead(unsafe.Add(unsafe.Pointer(own), slotSize)) // so that both lines travel together
+		}
 	}
-	s.t.expectReply()
+	s.expectReply()
 	r, limit := &s.fast, uint32(maxFastPayload)
 	if own == shared || own.mark.Load() != ownMark || own.header.Sequence != s.sequence {
 		r, limit, own = inbox, maxPayload, inbox.peek()
@@ -65,9 +69,14 @@ func (s *Source) Peek(tries int) (*transport.Header, []byte) {
 
 // expectReply starts to take the slot that this rank will probably write next away
 // from its reader, which takes longer than all the work from here to there.
-func (t *Transport) expectReply() {
+func (s *Source) expectReply() {
+	t := s.t
 	if l := t.lastSent; l != nil && l.fast.data != nil {
-		cache.WillWrite(unsafe.Pointer(l.fast.slot(l.fast.position)))
+		next := unsafe.Pointer(l.fast.slot(l.fast.position))
+		cache.WillWrite(next)
+		if s.spilled {
+			cache.WillWrite(unsafe.Add(next, slotSize))
+		}
 	}
 	t.lastSent = nil
 }
@@ -77,6 +86,7 @@ func (s *Source) Skip(length int) { s.skip(s.peeked, length) }
 
 func (s *Source) skip(r *ring, length int) {
 	s.sequence++
+	s.spilled = frameSize(length) == 2*slotSize
 	if r.skip(length) && s.t.own.roomWanted.Load() != 0 {
 		s.t.wakeStarved()
 	}
@@ -107,7 +117,7 @@ func (s *Source) readFast(limit uint64) bool {
 	r := &s.fast
 	start := r.position
 	for f := r.peek(); f != nil && f.header.Sequence == s.sequence && r.position-start < limit; f = r.peek() {
-		s.t.expectReply()
+		s.expectReply()
 		if !s.deliver(r, f, maxFastPayload) {
 			break
 		}

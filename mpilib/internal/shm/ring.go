@@ -11,7 +11,10 @@ import (
 const (
 	slotSize   = 64
 	inlineSize = 16 // a payload this short shares its header's slot
-	maxPayload = 16 << 10
+	maxPayload = 32 << 10
+	// chunkSize is short enough that the reader of a long message starts early. One
+	// frame of maxPayload takes about as long as an offer and two of these.
+	chunkSize = 16 << 10
 )
 
 // slot starts every frame. The reader polls mark, so a short message costs one
@@ -92,6 +95,9 @@ func (r *ring) put(sender uint32, sequence uint16, h *transport.Header, payload 
 	// The store of a mark waits for its line, so a burst goes faster if that is on its way.
 	if ahead := next + writeAhead; len(payload) <= maxFastPayload && ahead-r.known < r.size {
 		cache.WillWrite(unsafe.Pointer(r.slot(ahead)))
+		if len(payload) > inlineSize {
+			cache.WillWrite(unsafe.Pointer(r.slot(ahead - slotSize)))
+		}
 	}
 }
 

@@ -94,7 +94,7 @@ func (t *Transport) Address() []byte { return t.address.encode() }
 
 // Limits implements transport.Transport.
 func (t *Transport) Limits() transport.Limits {
-	return transport.Limits{Eager: maxPayload, Chunk: maxPayload}
+	return transport.Limits{Eager: maxPayload, Chunk: chunkSize}
 }
 
 // Descriptor implements transport.Transport.

@@ -222,7 +222,7 @@ func TestLayoutMatchesItsSpecification(t *testing.T) {
 	}
 	var c control
 	got := []uintptr{unsafe.Sizeof(slot{}), unsafe.Offsetof(c.inboxPosition), unsafe.Offsetof(c.consumed), inboxOffset, uintptr(mailboxSize(wideInbox))}
-	if want := []uintptr{64, 128, 256, 274432, 1339520}; !slices.Equal(got, want) || unsafe.Sizeof(c) > controlSize {
+	if want := []uintptr{64, 128, 256, 274432, 1355904}; !slices.Equal(got, want) || unsafe.Sizeof(c) > controlSize {
 		t.Errorf("sizes and offsets are %v, want %v", got, want)
 	}
 }
