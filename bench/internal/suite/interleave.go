@@ -1,6 +1,7 @@
 package suite
 
 import (
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -92,23 +93,39 @@ func (s *session) interleave(what string, jobs []*job, list []trial, p pace) []r
 	return rows
 }
 
-// sample returns the time per message of one run of *n iterations. If *n is 0, untimed runs first find how many
-// iterations fill the duration, and make the connections and touch the memory that the trial needs.
-func (j *job) sample(t trial, n *int, duration time.Duration) (float64, error) {
-	for tried := 1; *n == 0; {
-		done, err := j.ask(benchproto.Command{Operation: t.operation, Bytes: t.bytes, Iterations: tried})
+// sample returns the time per message of one run of *n iterations. If *n is 0, it calibrates first.
+func (j *job) sample(t trial, n *int, duration time.Duration) (seconds float64, err error) {
+	run := func(iterations int) (float64, error) {
+		done, err := j.ask(benchproto.Command{Operation: t.operation, Bytes: t.bytes, Iterations: iterations})
+		return max(done.Seconds, 1e-9), err
+	}
+	if *n == 0 {
+		if *n, err = calibrate(run, duration.Seconds()); err != nil {
+			return 0, err
+		}
+	}
+	seconds, err = run(*n)
+	return seconds / float64(*n*t.perIteration()), err
+}
+
+// calibrate returns how many iterations fill the target time. Its runs also make the connections and touch the
+// memory that a trial needs. It goes on past the target while the time per iteration still falls, since a cost paid
+// once per run, such as waking 32 processes, would otherwise pass for a slow operation.
+func calibrate(run func(iterations int) (float64, error), target float64) (int, error) {
+	previous, previousEach := 0, math.Inf(1)
+	for n := 1; ; {
+		seconds, err := run(n)
 		if err != nil {
 			return 0, err
 		}
-		enough := max(1, int(duration.Seconds()/max(done.Seconds, 1e-9)*float64(tried)))
-		// A first iteration can be far slower than the rest, so it settles nothing unless it is very long.
-		if enough <= 4*tried && (tried > 1 || done.Seconds > 4*duration.Seconds()) {
-			*n = enough
+		each := seconds / float64(n)
+		enough := int(target / each)
+		if seconds > 8*target || seconds > target/4 && each > 0.8*previousEach {
+			return max(1, enough, previous), nil
 		}
-		tried = min(max(enough/2, 2*tried), 100*tried)
+		previous, previousEach = n, each
+		n = min(max(enough/3, 2*n), 100*n)
 	}
-	done, err := j.ask(benchproto.Command{Operation: t.operation, Bytes: t.bytes, Iterations: *n})
-	return done.Seconds / float64(*n*t.perIteration()), err
 }
 
 // comparison returns a table of times in which the peers are gompi's rivals.

@@ -39,7 +39,7 @@ func (s *session) onNode(node int, script string, pids []int) (float64, error) {
 // figure runs measure on gompi's traffic program, and checks what it returns.
 func (s *session) figure(name string, unit report.Unit, limit float64, l layout, measure func(*job) (float64, error)) {
 	var e *report.Estimate
-	s.withJobs(l, []command{s.ourPinnedStep(l, "traffic")}, func(jobs []*job) {
+	s.withJobs(l, []command{s.ourPinnedStep(l, "traffic", "-allocations")}, func(jobs []*job) {
 		for _, j := range jobs {
 			if v, err := measure(j); err != nil {
 				s.fail(name, err)

@@ -78,3 +78,16 @@ func TestSteepestFindsCliffsInBothDirections(t *testing.T) {
 		t.Errorf("a smooth stretch has a step of %v", smooth)
 	}
 }
+
+func TestCalibrateIsNotFooledByACostPaidOncePerRun(t *testing.T) {
+	const target = 0.015
+	for _, c := range []struct {
+		once, each  float64
+		least, most int
+	}{{0, 1e-7, 149000, 150000}, {0, 1, 1, 1}, {0, 0.01, 1, 1}, {0.008, 1e-4, 128, 512}} {
+		n, err := calibrate(func(n int) (float64, error) { return c.once + c.each*float64(n), nil }, target)
+		if err != nil || n < c.least || n > c.most {
+			t.Errorf("%+v: got %d, %v", c, n, err)
+		}
+	}
+}

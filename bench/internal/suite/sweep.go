@@ -97,7 +97,7 @@ func (s *session) sweepOne(jobs []*job, list []trial, caption string, plot repor
 		suspects = append(suspects, list[i], list[i+1])
 	}
 	ours := slices.DeleteFunc(slices.Clone(jobs), func(j *job) bool { return j.name != Ours })
-	again := s.interleave(caption+", steepest steps", ours, suspects, pace{s.rounds(7), 5 * time.Millisecond})
+	again := s.interleave(caption+", steepest steps", ours, suspects, pace{s.rounds(7), 10 * time.Millisecond})
 	name := caption + ": steepest step"
 	var worst *report.Estimate
 	for pair := range slices.Chunk(again, 2) {

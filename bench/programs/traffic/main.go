@@ -4,6 +4,7 @@ package main
 import (
 	"context"
 	"errors"
+	"flag"
 	"runtime"
 	"time"
 
@@ -11,7 +12,21 @@ import (
 	"github.com/gompi-hpc/gompi/mpilib/mpi"
 )
 
-func main() { mpi.Main(serve) }
+var countAllocations = flag.Bool("allocations", false, "count allocations, which disturbs the times")
+
+func main() {
+	flag.Parse()
+	mpi.Main(serve)
+}
+
+func allocations() uint64 {
+	if !*countAllocations {
+		return 0
+	}
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return stats.Mallocs
+}
 
 func serve(ctx context.Context, c *mpi.Comm) error {
 	node, err := c.SplitNode(ctx)
@@ -39,8 +54,7 @@ func (t *traffic) measure(ctx context.Context, cmd benchproto.Command) (benchpro
 		return benchproto.Done{}, err
 	}
 
-	var before, after runtime.MemStats
-	runtime.ReadMemStats(&before)
+	before := allocations()
 	if err := t.comm.Barrier(ctx); err != nil {
 		return benchproto.Done{}, err
 	}
@@ -52,11 +66,11 @@ func (t *traffic) measure(ctx context.Context, cmd benchproto.Command) (benchpro
 	if err := t.comm.Barrier(ctx); err != nil {
 		return benchproto.Done{}, err
 	}
-	runtime.ReadMemStats(&after)
+	allocated := allocations() - before
 
 	return benchproto.Done{
 		Seconds:     elapsed.Seconds(),
 		Wrong:       op.check != nil && !op.check(cmd.Iterations),
-		Allocations: after.Mallocs - before.Mallocs,
+		Allocations: allocated,
 	}, nil
 }
