@@ -140,6 +140,25 @@ func TestTasksWithNoManagerNameTheFlag(t *testing.T) {
 	}
 }
 
+func TestRankMissingAtStartIsReportedUnderAStockPlugin(t *testing.T) {
+	t.Parallel()
+	c := testcluster.Borrow(t)
+	r := run(t, c, "env GOMPI_STALL_ABORT=1s srun --mpi=pmi2 -N1 -n3 sh -c", `[ "$SLURM_PROCID" = 0 ] || exec "$0"`, probe(t))
+	assertFault(t, r, 1, "rank 1 on ", "has waited 1s for the job to start; a rank may have exited before Init")
+}
+
+func TestOlderPMIxFormats(t *testing.T) {
+	t.Parallel()
+	peer := peermpi.OpenMPI4()
+	needPeer(t, peer)
+	c := testcluster.Borrow(t)
+	const onlyV3, described = " env -u PMIX_SERVER_URI41 -u PMIX_SERVER_URI4", "env PMIX_MCA_bfrops_base_default_type=2 "
+	mpirun := peer.Launcher + " --oversubscribe -n 2"
+	for _, words := range []string{mpirun + onlyV3, described + mpirun, "gompi run -n 2" + onlyV3} {
+		assertNodes(t, run(t, c, words, probe(t)).OK(t), "0 1")
+	}
+}
+
 func TestStaleServerIsAnError(t *testing.T) {
 	t.Parallel()
 	c := testcluster.Borrow(t)

@@ -69,6 +69,7 @@ type Answer struct {
 	App        int         // under Rendezvous
 	Host       string      // the launcher's name for this node, if it gives one
 	Target     pmix.Target // under PMIx
+	Gompi      bool        // under PMIx: the server is gompi's
 	FD         int         // under PMI
 	JobID      string      // under Rendezvous
 

@@ -36,9 +36,11 @@ func (env Environment) manager() manager {
 
 // underGompi reports whether the PMI socket came with gompi's PMIx variables.
 func (env Environment) underGompi(m manager) bool {
-	return m.method == PMIx && strings.HasPrefix(env.Getenv(pmix.EnvNamespace), "gompi") &&
+	return m.method == PMIx && isGompis(env.Getenv(pmix.EnvNamespace)) &&
 		env.Getenv(pmix.EnvRank) == env.Getenv("PMI_RANK")
 }
+
+func isGompis(namespace string) bool { return strings.HasPrefix(namespace, "gompi") }
 
 func (env Environment) pmixManager() manager {
 	namespace := env.Getenv(pmix.EnvNamespace)
@@ -48,7 +50,7 @@ func (env Environment) pmixManager() manager {
 		return manager{}
 	case plugin != "" && env.inStep():
 		return manager{PMIx, "srun --mpi=" + plugin, true}
-	case strings.HasPrefix(namespace, "gompi"):
+	case isGompis(namespace):
 		return manager{PMIx, "gompi", false}
 	case env.has("OMPI_COMM_WORLD_RANK"):
 		return manager{PMIx, "Open MPI's mpirun", false}
@@ -87,6 +89,7 @@ func (env Environment) claim(c closeness, m manager) Answer {
 	if m.method == PMIx {
 		a.Target, err = pmix.FindTarget(env.Getenv)
 		a.Rank, a.Reason = int(a.Target.Proc.Rank), m.name+", through PMIx"
+		a.Gompi = isGompis(a.Target.Proc.Namespace)
 	} else {
 		a.FD, _ = env.number("PMI_FD")
 		a.Rank, a.Size, err = env.rankAndSize("PMI_RANK", "PMI_SIZE")

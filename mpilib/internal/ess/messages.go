@@ -29,6 +29,11 @@ func noServer(err error) error {
 		"network namespace (in a container, use host networking), or unset PMIX_* variables left over from another job", err)}
 }
 
+func slowStart(waited time.Duration) string {
+	return fmt.Sprintf("has waited %v for the job to start; a rank may have exited before Init, "+
+		"which srun --mpi=gompi or gompi run would name", waited)
+}
+
 func lostManager(h *Handle) string {
 	return fmt.Sprintf("%s lost its process manager (%s), which died or was killed; ending", h.who(), h.Launcher)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"time"
 
 	"github.com/gompi-hpc/gompi/internal/detect"
 	"github.com/gompi-hpc/gompi/internal/rankset"
@@ -53,6 +54,11 @@ func join(ctx context.Context, answer detect.Answer, env detect.Environment, opt
 		h.Host = hostname()
 	}
 	life := &lifeline{h: h}
+	if answer.Method != detect.Rendezvous && !answer.Gompi { // those two know who is missing
+		var joinedInTime func()
+		ctx, joinedInTime = watchStart(ctx, h, opts.Settings)
+		defer joinedInTime()
+	}
 	var err error
 	switch answer.Method {
 	case detect.PMIx:
@@ -67,6 +73,27 @@ func join(ctx context.Context, answer detect.Answer, env detect.Environment, opt
 		return nil, cannotJoin(h, err)
 	}
 	return h, os.Setenv(detect.TakenVariable, env.Identity())
+}
+
+// watchStart applies the stall settings to start-up, where another launcher would let the
+// ranks wait in silence for one that never comes. Two ranks speak, in case it is one of them.
+func watchStart(ctx context.Context, h *Handle, s settings.Settings) (_ context.Context, stop func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	who, speaks := h.who(), h.Rank < 2
+	var timers []*time.Timer
+	if s.StallReport > 0 && speaks {
+		timers = append(timers, time.AfterFunc(s.StallReport, func() { say(who + " " + slowStart(s.StallReport)) }))
+	}
+	if s.StallAbort > 0 {
+		cause := &launcherError{text: "it " + slowStart(s.StallAbort), echo: !speaks}
+		timers = append(timers, time.AfterFunc(s.StallAbort, func() { cancel(cause) }))
+	}
+	return ctx, func() {
+		for _, timer := range timers {
+			timer.Stop()
+		}
+		cancel(nil)
+	}
 }
 
 // place fills in where the ranks are.
