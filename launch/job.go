@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/gompi-hpc/gompi/internal/settings"
-	"github.com/gompi-hpc/gompi/launch/internal/daemon"
 	"github.com/gompi-hpc/gompi/launch/internal/place"
 	"github.com/gompi-hpc/gompi/launch/internal/wire"
 )
@@ -21,7 +20,7 @@ type Job struct {
 	Env       []string // NAME=VALUE, for every program
 	PerNode   int      // ranks on each host; 0 to go by its slots
 	ByNode    bool     // deal ranks to the hosts in turn
-	BindTo    string
+	BindTo    string   // hwthread, core, numa, socket, or none or empty
 	TagOutput bool
 	NoStdin   bool
 	Timeout   time.Duration
@@ -74,9 +73,6 @@ func (h Hosts) read() (hosts []place.Host, err error) {
 
 // submission checks the job and adds this process's directory and environment.
 func (job Job) submission() (*wire.Submit, error) {
-	if job.BindTo != "" && !slices.Contains(daemon.BindLevels, job.BindTo) {
-		return nil, fmt.Errorf("--bind-to %s is not one of %s", job.BindTo, strings.Join(daemon.BindLevels, ", "))
-	}
 	if len(job.Programs) == 0 || slices.ContainsFunc(job.Programs, func(p Program) bool { return len(p.Argv) == 0 }) {
 		return nil, errors.New("no program to run")
 	}

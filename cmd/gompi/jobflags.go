@@ -23,6 +23,8 @@ var spellings = map[string]string{
 	"genv": "export",
 }
 
+var bindLevels = []string{"none", "hwthread", "core", "numa", "socket"}
+
 // tolerated options ask for what gompi does anyway.
 var tolerated = []string{"oversubscribe", "allow-run-as-root", "genvall", "envall"}
 
@@ -53,8 +55,8 @@ func (f *jobFlags) declare(cmd *cobra.Command) {
 	flags.FuncP("np", "n", "start `N` ranks of the program (default: one for each slot)", setCount(&f.program.Count))
 	declareHostFlags(cmd, &f.program.Hosts)
 	flags.FuncP("ppn", "N", "place `N` ranks on each host, whatever its slots", setCount(&f.job.PerNode))
-	flags.Func("map-by", "`POLICY`: slot fills each host before the next (default), node deals ranks to the hosts in turn, ppr:N:node is --ppn N", f.setMapping)
-	flags.StringVar(&f.job.BindTo, "bind-to", "none", "bind each rank to a `LEVEL`: hwthread, core, numa, socket or none")
+	flags.Func("map-by", "place ranks by `POLICY`: slot (default) fills each host first, node deals them in turn", f.setMapping)
+	flags.Func("bind-to", "bind each rank to a `LEVEL`: hwthread, core, numa, socket or none (default)", f.setBinding)
 	flags.FuncP("export", "x", "set `NAME=VALUE` in every rank; NAME alone passes on a variable that describes this host", addVariable(&f.job.Env))
 	flags.Func("env", "set `NAME=VALUE` in the ranks of this program only", addVariable(&f.program.Env))
 	flags.StringVar(&f.program.Dir, "wdir", "", "run the program in `DIR` (default: the current directory)")
@@ -63,7 +65,7 @@ func (f *jobFlags) declare(cmd *cobra.Command) {
 	flags.Func("timeout", "end the job with exit code 124 after `TIME`, in seconds or as 5m", f.setTimeout)
 	flags.BoolP("help", "h", false, "show this help")
 	completeWith(cmd, "map-by", "slot", "node")
-	completeWith(cmd, "bind-to", "none", "hwthread", "core", "numa", "socket")
+	completeWith(cmd, "bind-to", bindLevels...)
 }
 
 func declareHostFlags(cmd *cobra.Command, hosts *launch.Hosts) {
@@ -130,6 +132,13 @@ func (f *jobFlags) setMapping(policy string) error {
 		return setCount(&f.job.PerNode)(parts[1])
 	}
 	return errors.New("want slot, node or ppr:N:node")
+}
+
+func (f *jobFlags) setBinding(level string) error {
+	if f.job.BindTo = strings.ToLower(level); !slices.Contains(bindLevels, f.job.BindTo) {
+		return errors.New("want one of " + strings.Join(bindLevels, ", "))
+	}
+	return nil
 }
 
 func (f *jobFlags) setStdin(rank string) error {
@@ -224,7 +233,7 @@ func unknownOption(flags *pflag.FlagSet, option, name string) error {
 		options.AddCommand(&cobra.Command{Use: flag.Name, Run: func(*cobra.Command, []string) {}})
 	})
 	if near := options.SuggestionsFor(name); len(near) > 0 && len(name) > 2 {
-		return fmt.Errorf("unknown option %s; did you mean --%s?", option, strings.Join(near, " or --"))
+		return fmt.Errorf("unknown option %s (did you mean --%s?)", option, strings.Join(near, " or --"))
 	}
 	return fmt.Errorf("unknown option %s", option)
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"strings"
 	"testing"
 	"time"
@@ -43,6 +44,14 @@ func TestMpiexecSpellings(t *testing.T) {
 	}
 }
 
+func TestCommandLineMistakesExit2(t *testing.T) {
+	for _, line := range []string{"runn", "dvm foo", "dvm stop now", "dvm status --jsn", "dvm run", "submit --cancel 1 app"} {
+		if exit, ok := errors.AsType[*exitError](execute(strings.Fields(line))); !ok || exit.code != exitUsage {
+			t.Errorf("%s: %v", line, exit)
+		}
+	}
+}
+
 func TestMpiexecMistakes(t *testing.T) {
 	for line, want := range map[string]string{
 		"":                  "no program to run",
@@ -53,9 +62,10 @@ func TestMpiexecMistakes(t *testing.T) {
 		"-np a":             `-np "a": want a whole number`,
 		"--timeout soon a":  "want seconds",
 		"--map-by socket a": "want slot, node or ppr:N:node",
+		"--bind-to l9 a":    "want one of none, hwthread",
 		"-x =1 a":           "want NAME or NAME=VALUE",
 		"--host= a":         "the list is empty",
-		"--tag-ouput a":     "unknown option --tag-ouput; did you mean --tag-output?",
+		"--tag-ouput a":     "unknown option --tag-ouput (did you mean --tag-output?)",
 		"--mca btl self a":  "-x OMPI_MCA_name=value",
 		"-z a":              "unknown option -z",
 		"- a":               "unknown option -",

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/spf13/cobra"
+
 	"github.com/gompi-hpc/gompi/launch"
 )
 
@@ -48,9 +50,19 @@ func main() {
 	if name, _, _ := strings.Cut(filepath.Base(os.Args[0]), "."); name == "mpiexec" || name == "mpirun" {
 		args = append([]string{"run"}, args...)
 	}
-	root := newRootCommand()
+	os.Exit(report(execute(args)))
+}
+
+// execute runs the command in args. An error from before it began is the command line's.
+func execute(args []string) error {
+	root, began := newRootCommand(), false
+	root.PersistentPreRun = func(*cobra.Command, []string) { began = true }
 	root.SetArgs(args)
-	os.Exit(report(root.Execute()))
+	err := root.Execute()
+	if err != nil && !began {
+		return &exitError{code: exitUsage, err: err}
+	}
+	return err
 }
 
 // report prints err and returns the exit code that goes with it.

@@ -105,6 +105,12 @@ func TestSSHLauncher(t *testing.T) {
 	c.Run(t, "sh", "-ec", `mkdir "it's here"; cp "$(command -v gompi)" "it's here"; cp "it's here/gompi" /tmp`).OK(t)
 	wantLines(t, c.Run(t, append([]string{c.Home + "/it's here/gompi", "run", "--host", "n1"}, where...)...), "0 n1")
 	wantFault(t, c.Run(t, "/tmp/gompi", "run", "--host", "n1", "true"), 1, "/tmp/gompi is not installed on n1")
+
+	const version = " -X github.com/gompi-hpc/gompi/internal/version."
+	future := tc.GoProgram(t, "../../cmd/gompi", "-ldflags", version+"Release=9.0.0"+version+"oldestProtocol=2"+version+"newestProtocol=2")
+	c.Root(t, "n1", `cp "$1" /tmp/gompi`, future)
+	wantFault(t, c.Run(t, "/tmp/gompi", "run", "--host", "n1", "true"), 1, "on head", "on n1", "9.0.0")
+	c.Root(t, "n1", "rm /tmp/gompi")
 	c.Run(t, "rm", "/tmp/gompi").OK(t)
 
 	c.Run(t, "gompi", "dvm", "start", "--hostfile", hostfile).OK(t)

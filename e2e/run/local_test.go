@@ -96,6 +96,30 @@ func TestOutputWithNowhereToGo(t *testing.T) {
 	wantFault(t, c.Run(t, "sh", "-c", "gompi run -n 2 echo x >/dev/full"), 1, "output is incomplete", "no space left")
 }
 
+func TestTerminal(t *testing.T) {
+	tc.Need(t, "script")
+	c := borrow(t)
+	keys, keyboard, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer keys.Close()
+	defer keyboard.Close()
+	// A background job must neither stop nor take the line that is typed ahead.
+	session := writeFile(t, c.Home+"/session", `set -m
+		until read -t 0; do sleep 0.05; done
+		gompi run -n 1 sleep 0.3 & wait $! && read -r ahead && echo "background left $ahead"
+		gompi run -n 1 sh -c 'printf "Name? "; read name; echo "hello $name"; exec sleep 600' : sleep 600`, 0o644)
+	p := c.Start(t, tc.Cmd{Args: []string{"script", "-qec", "exec bash " + session, "/dev/null"}, Stdin: keys})
+	for _, step := range [][2]string{{"this\n", "background left this"}, {"", "Name? "}, {"Ada\n", "hello Ada"}, {"\x03", "^C"}} {
+		fmt.Fprint(keyboard, step[0])
+		p.WaitOutput(t, step[1], 1)
+	}
+	if r := p.Wait(t); r.Code != 130 {
+		t.Errorf("after Ctrl-C: %v", r)
+	}
+}
+
 func TestSignals(t *testing.T) {
 	c := borrow(t)
 	start := func(script string) *tc.Process {

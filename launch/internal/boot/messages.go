@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/gompi-hpc/gompi/internal/hello"
 	"github.com/gompi-hpc/gompi/internal/hostlist"
 )
 
@@ -31,6 +32,9 @@ func launchFailed(launcher string, hosts []string, cause, said string) error {
 }
 
 func cannotCallBack(host string, err error) error {
+	if _, ok := errors.AsType[*hello.MismatchError](err); ok {
+		return err
+	}
 	return fmt.Errorf("the daemon on %s cannot call back to the launching host: %w; check firewalls, GOMPI_INTERFACES and GOMPI_PORTS", host, err)
 }
 

@@ -12,9 +12,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// BindLevels are the values of --bind-to.
-var BindLevels = []string{"none", "hwthread", "core", "numa", "socket"}
-
 // A cpuList is the CPUs that a rank may use; nil leaves it unbound.
 type cpuList []int
 
