@@ -65,7 +65,7 @@ func TestMpiexecMistakes(t *testing.T) {
 		"--bind-to l9 a":    "want one of none, hwthread",
 		"-x =1 a":           "want NAME or NAME=VALUE",
 		"--host= a":         "the list is empty",
-		"--tag-ouput a":     "unknown option --tag-ouput (did you mean --tag-output?)",
+		"--tag-outpt a":     "unknown option --tag-outpt (did you mean --tag-output?)",
 		"--mca btl self a":  "-x OMPI_MCA_name=value",
 		"-z a":              "unknown option -z",
 		"- a":               "unknown option -",

@@ -5,6 +5,7 @@ package dvm
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -34,7 +35,10 @@ func inAllocation(t *testing.T) session {
 		"sh", "-c", "env | grep ^SLURM_; echo; exec sleep 600"}})
 	holder.WaitOutput(t, "\n\n", 1)
 	s.env = strings.Fields(holder.Stdout())
-	t.Cleanup(func() { s.Run(t, "scancel", "--user", string(tc.User)) })
+	t.Cleanup(func() {
+		s.Run(t, "scancel", "--user", string(tc.User))
+		holder.Wait(t)
+	})
 	if out := s.dvm("start").OK(t); !strings.Contains(out, "is up on n[1-2] (slots: 4,") {
 		t.Fatalf("start printed %q", out)
 	}
@@ -215,7 +219,7 @@ func TestOnlyTheOwner(t *testing.T) {
 	}
 	defer conn.Close()
 	defer impostor.Close()
-	if n, err := conn.Read(make([]byte, 1)); err != io.EOF {
+	if n, err := conn.Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
 		t.Errorf("another user read %d bytes, %v", n, err)
 	}
 	s.wantFault(s.dvm("run", "--name", "held", "true"), 1, "is held by user 0")

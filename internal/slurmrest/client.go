@@ -39,7 +39,7 @@ type Client struct {
 // Dial connects to server, an http:// or https:// URL or unix:PATH, with a JSON web token.
 func Dial(ctx context.Context, server, jwt string) (*Client, error) {
 	u, err := url.Parse(server)
-	if err != nil || !(u.Scheme == "unix" && u.Path != "" || (u.Scheme == "http" || u.Scheme == "https") && u.Host != "") {
+	if err != nil || !isServer(u) {
 		return nil, errBadURL
 	}
 	c := &Client{server: u.Redacted(), base: strings.TrimSuffix(server, "/"), http: &http.Client{
@@ -72,6 +72,10 @@ func Dial(ctx context.Context, server, jwt string) (*Client, error) {
 		return nil, noVersion(c.server)
 	}
 	return c, nil
+}
+
+func isServer(u *url.URL) bool {
+	return u.Scheme == "unix" && u.Path != "" || (u.Scheme == "http" || u.Scheme == "https") && u.Host != ""
 }
 
 func (c *Client) path(tail string) string { return fmt.Sprintf("/slurm/v0.0.%d/%s", c.version, tail) }

@@ -45,7 +45,7 @@ type job struct {
 
 func newJob(d *daemon, id uint64, start *wire.Start) *job {
 	j := &job{daemon: d, id: id, start: start, groups: map[int]bool{}, statuses: map[int32]uint32{}}
-	j.streams.init(func(m *wire.Message) {
+	j.initStreams(func(m *wire.Message) {
 		m.Job = id
 		d.controller.Send(m)
 	})

@@ -33,7 +33,7 @@ type streams struct {
 	pipes   []*os.File
 }
 
-func (s *streams) init(send func(*wire.Message)) {
+func (s *streams) initStreams(send func(*wire.Message)) {
 	s.send = send
 	s.input = make(chan []byte, 1)
 	s.window = make(chan struct{}, outputWindow)
