@@ -36,7 +36,7 @@ func (s *Session) startTransports() error {
 	selfSufficient := s.env.Size == 1 || s.env.Nodes == 1 && len(open) > 0
 	if s.settings.Transports.TCP {
 		t, err := tcp.New(s.e, tcp.Config{
-			Self: transport.Identity{Job: s.env.Job, Rank: s.env.Rank}, Host: s.env.Host, Secret: s.env.Key,
+			Self: transport.Identity{Job: s.env.Job, Rank: s.env.Rank}, Host: s.env.Host, Secret: s.env.Key, SecretOf: s.colls.contacts.secret,
 			Settings: s.settings, Loopback: s.test != nil || s.env.Launcher == "none", Fail: s.transportFailed,
 		})
 		if err != nil {
