@@ -56,9 +56,23 @@ func (p *proc) suspect() {
 	if p.suspectSince.IsZero() {
 		p.suspectSince, p.polls = time.Now(), 0
 		p.pollDeath()
-	} else if p.exited && p.statusKnown && !p.connected {
+	} else if p.findStatus(); p.exited && p.statusKnown && !p.connected {
 		p.settle()
 	}
+}
+
+// inquest reports at once the deaths that a busy node has not yet got round to.
+func (s *Server) inquest() {
+	for _, p := range s.procs {
+		var dead bool
+		if p.withPidfd(func(fd int) { dead = hasExited(uintptr(fd)) }); dead {
+			p.noteExit()
+		}
+		if p.findStatus(); p.exited && (!p.connected || p.statusKnown && p.status.Signaled()) {
+			p.settle()
+		}
+	}
+	s.sendNews()
 }
 
 func (p *proc) pollDeath() {

@@ -14,7 +14,7 @@ import (
 // A rank's end is a fault only if it holds up another rank, which may be on any node. So every
 // ending goes through the head to each active server, which judges it for its own ranks.
 const (
-	newsDelay = 5 * time.Millisecond // lets ranks that end together share a message
+	newsDelay = 2 * time.Millisecond // lets ranks that end together share a message
 	// A Go rank enters no fence at init, so it is taken to need its peers once it has run this long.
 	neverStartedGrace = time.Second
 	// After a signal to the whole job, ranks have this long to follow the first that dies of it.

@@ -140,7 +140,10 @@ func TestSurvivors(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 	survivor.finish()
-	st.wantSuccess()
+	if code, failed := st.close(); code != 137 || !failed || len(st.killed) > 0 {
+		t.Errorf("Close gave %d, %v, after %d kills", code, failed, len(st.killed))
+	}
+	st.wantNoReport()
 }
 
 func TestSurvivorsThatAllDieFail(t *testing.T) {
@@ -200,6 +203,20 @@ func TestCancelledStepIsNoFault(t *testing.T) {
 	st.crash(0)
 	st.crash(1)
 	st.wantSuccess()
+}
+
+func TestFaultThatGetsTheStepKilledIsStillNamed(t *testing.T) {
+	st := startStep(t, 2, 1)
+	ranks := st.initAll()
+	ranks[1].die(exitStatus(3))
+	st.eventually("the head hears of it", func() (heard bool) {
+		st.head.locked(func() { heard = !st.head.faults.empty() })
+		return heard
+	})
+	ranks[0].die(sigkill)
+	st.crash(0)
+	st.crash(1)
+	st.wantVerdict("rank 1 on n2 exited with status 3 without finalizing", 3)
 }
 
 func TestNodeThatNeverJoins(t *testing.T) {

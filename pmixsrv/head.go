@@ -195,6 +195,7 @@ func (h *Head) activate() {
 }
 
 // Close stops the head once the ranks are gone. It first reports a fault that is still on its way.
+// A job has also failed if a rank did and the others went on.
 func (h *Head) Close() (exitCode int, failed bool) {
 	var expectNews bool
 	h.locked(func() { expectNews = h.active && !h.cancelled && !h.decided && !h.closed })

@@ -120,6 +120,9 @@ func (s *Server) fromHead(m *wire.Message, reply func(*wire.Reply)) {
 		s.launch(body.Launch, reply)
 	case *wire.Message_Survey:
 		reply(&wire.Reply{Ranks: s.survey()})
+	case *wire.Message_Inquest:
+		s.inquest()
+		reply(&wire.Reply{})
 	case *wire.Message_Ending:
 		s.learnEnding(body.Ending)
 	case *wire.Message_Event:

@@ -24,6 +24,7 @@ const (
 	stallAbortHint   = " (GOMPI_STALL_ABORT)"
 	stillWaitingHint = "; still waiting (set GOMPI_STALL_ABORT to end such a job)"
 	tooManyPairsText = "the ranks put more than 128 MiB through PMI before one barrier; use an MPI library that speaks PMIx"
+	outOfMemoryText  = "ran out of memory and the kernel killed it; ask for more with --mem"
 	maxNodesText     = 200
 )
 
@@ -132,7 +133,7 @@ func deathText(p *process, started, outOfMemory bool) string {
 	}
 	switch {
 	case outOfMemory:
-		return "ran out of memory and the kernel killed it; ask for more with --mem"
+		return outOfMemoryText
 	case p.statusKnown && p.status.Signaled():
 		text := fmt.Sprintf("was killed by signal %d (%s)", p.status.Signal(), unix.SignalName(p.status.Signal()))
 		if !started {

@@ -1,6 +1,7 @@
 package pmixsrv
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -21,6 +22,8 @@ const (
 	allLostWindow = 2500 * time.Millisecond
 	// Ranks that asked to survive failures have this long to give up, before a death is a mere notice.
 	casualtyWindow = time.Second
+	// inquestLimit is how long the verdict waits for a server that is slow, stopped or cut off.
+	inquestLimit = time.Second
 	// killLimit is how long a server waits for the ranks that it has killed.
 	killLimit = time.Second
 )
@@ -29,7 +32,7 @@ const (
 var headStart = map[wire.Fault_Kind]time.Duration{
 	wire.Fault_SETUP:     time.Minute,
 	wire.Fault_NODE_LOST: time.Second,
-	wire.Fault_KILLED:    200 * time.Millisecond,
+	wire.Fault_KILLED:    500 * time.Millisecond,
 	wire.Fault_ABORTED:   -100 * time.Millisecond,
 }
 
@@ -38,7 +41,7 @@ type judge struct {
 	faults      digest
 	firstFault  time.Time
 	casualties  digest // failures that the other ranks may survive, not yet shown
-	unsurvived  int    // the exit code of a casualty, until a rank finalizes after it
+	unsurvived  bool   // no rank has finalized since the last of them
 	signalled   []uint32
 	cancelled   bool
 	decided     bool
@@ -88,14 +91,12 @@ func (h *Head) raiseNodeTrouble(n *node) {
 func (h *Head) weigh(e *wire.Ending) {
 	switch {
 	case e.How == wire.Ending_FINALIZED:
-		h.unsurvived = 0
+		h.unsurvived = false
 	case e.How == wire.Ending_FAILED && !e.Expected:
 		if h.casualties.empty() {
 			after(&h.mu, casualtyWindow, h.showCasualties)
 		}
-		if h.unsurvived == 0 {
-			h.unsurvived = int(e.ExitCode)
-		}
+		h.unsurvived = true
 		h.casualties.addFault(&wire.Fault{Kind: faultKind(e), Job: e.Job, Ranks: e.Ranks, Text: e.Cause, ExitCode: e.ExitCode})
 	}
 }
@@ -106,6 +107,7 @@ func (h *Head) showCasualties() {
 	}
 	for _, f := range h.casualties.faults {
 		h.report(casualtyText(h.faultText(f)))
+		h.exitCode = cmp.Or(h.exitCode, int(f.ExitCode))
 	}
 	h.casualties = digest{}
 }
@@ -140,20 +142,35 @@ func (h *Head) deliberate() {
 		after(&h.mu, left, h.deliberate)
 		return
 	}
-	h.decide(h.faultText(cause), int(cause.ExitCode))
+	h.ask(h.present(), &wire.Message{Body: &wire.Message_Inquest{Inquest: &wire.Inquest{}}}, inquestLimit, func(map[*node]*wire.Reply) {
+		if h.excuseSignalled(); h.faults.empty() {
+			h.releaseHeld()
+			return
+		}
+		cause := h.firstCause()
+		h.decide(h.faultText(cause), int(cause.ExitCode))
+	})
 }
 
 func (h *Head) firstCause() *fault {
-	return slices.MinFunc(slices.Concat(h.faults.faults, h.casualties.faults), func(a, b *fault) int {
-		return a.firstSeen.Add(-headStart[a.Kind]).Compare(b.firstSeen.Add(-headStart[b.Kind]))
-	})
+	// Once servers die too, the kills may be the answer to a fault, as with srun --kill-on-bad-exit.
+	serversDied := len(h.lostNodes(true)) > 0
+	began := func(f *fault) time.Time {
+		if serversDied && f.mayBeCancellation() {
+			return f.firstSeen
+		}
+		return f.firstSeen.Add(-headStart[f.Kind])
+	}
+	return slices.MinFunc(slices.Concat(h.faults.faults, h.casualties.faults), func(a, b *fault) int { return began(a).Compare(began(b)) })
+}
+
+func (f *fault) mayBeCancellation() bool {
+	return f.Kind == wire.Fault_KILLED && f.Text != outOfMemoryText || f.Kind == wire.Fault_NODE_LOST && f.Text == ""
 }
 
 // looksCancelled reports whether the step seems to have been killed as a whole, servers and all.
 func (h *Head) looksCancelled() bool {
-	cause := h.firstCause()
-	killed := cause.Kind == wire.Fault_KILLED || cause.Kind == wire.Fault_NODE_LOST && cause.Text == ""
-	return killed && h.departed == len(h.nodes) && len(h.lostNodes(true)) > 0 &&
+	return h.firstCause().mayBeCancellation() && h.departed == len(h.nodes) && len(h.lostNodes(true)) > 0 &&
 		!slices.ContainsFunc(h.nodes, func(n *node) bool { return n.left && n.live > 0 })
 }
 
@@ -170,12 +187,11 @@ func (h *Head) conclude() {
 	case !h.faults.empty() && h.looksCancelled():
 		h.log.printf(debug, "every server was killed, so the step was cancelled")
 		h.cancelled = true
-	case !h.faults.empty() || h.unsurvived != 0 && !h.casualties.empty():
+	case !h.faults.empty() || h.unsurvived && !h.casualties.empty():
 		cause := h.firstCause()
 		h.decide(h.faultText(cause), int(cause.ExitCode))
 	default:
 		h.showCasualties()
-		h.exitCode = h.unsurvived
 	}
 }
 

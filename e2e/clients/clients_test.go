@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -163,6 +164,16 @@ func TestKilledJobLeavesNoSharedMemory(t *testing.T) {
 			t.Errorf("a cancelled step succeeded: %v", r)
 		}
 	})
+}
+
+// Slurm then kills the other ranks and their servers, which must not get the blame.
+func TestKillOnBadExitNamesTheFirstRank(t *testing.T) {
+	t.Parallel()
+	program := testcluster.CProgram(t, peermpi.OpenMPI4(), "testdata/world.c")
+	r := srun(t, testcluster.Borrow(t), nil, append(worldLayout, "--kill-on-bad-exit", program, "fail")...)
+	if r.Code == 0 || strings.Count(r.Stderr, "gompi:") != 1 || !regexp.MustCompile(`gompi: rank 1 on n\d exited`).MatchString(r.Stderr) {
+		t.Errorf("want one message that names rank 1, got %v", r)
+	}
 }
 
 func TestFortran(t *testing.T) {

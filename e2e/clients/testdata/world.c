@@ -1,6 +1,7 @@
 /* Prints each rank's view of the job, after traffic within and between nodes. */
 #include <mpi.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 int main(int argc, char **argv)
@@ -19,6 +20,8 @@ int main(int argc, char **argv)
 		     MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 	printf("rank %d of %d: %d on the node of %d, sum %d, left %d\n", rank, size, local, leader, sum, left);
 	fflush(stdout);
+	if (argc > 1 && strcmp(argv[1], "fail") == 0 && rank == 1)
+		return 3;
 	if (argc > 1) /* wait to be killed */
 		pause();
 	MPI_Comm_free(&node);

@@ -178,7 +178,7 @@ func (x RankState_Phase) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use RankState_Phase.Descriptor instead.
 func (RankState_Phase) EnumDescriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{24, 0}
+	return file_wire_proto_rawDescGZIP(), []int{25, 0}
 }
 
 type Message struct {
@@ -207,6 +207,7 @@ type Message struct {
 	//	*Message_Launch
 	//	*Message_Survey
 	//	*Message_Terminate
+	//	*Message_Inquest
 	//	*Message_Ending
 	//	*Message_Event
 	//	*Message_Fetch
@@ -441,6 +442,15 @@ func (x *Message) GetTerminate() *Terminate {
 	return nil
 }
 
+func (x *Message) GetInquest() *Inquest {
+	if x != nil {
+		if x, ok := x.Body.(*Message_Inquest); ok {
+			return x.Inquest
+		}
+	}
+	return nil
+}
+
 func (x *Message) GetEnding() *Ending {
 	if x != nil {
 		if x, ok := x.Body.(*Message_Ending); ok {
@@ -572,6 +582,10 @@ type Message_Terminate struct {
 	Terminate *Terminate `protobuf:"bytes,19,opt,name=terminate,proto3,oneof"`
 }
 
+type Message_Inquest struct {
+	Inquest *Inquest `protobuf:"bytes,27,opt,name=inquest,proto3,oneof"`
+}
+
 type Message_Ending struct {
 	// Server to head, and on to the other servers. A note from the head is for the log.
 	Ending *Ending `protobuf:"bytes,20,opt,name=ending,proto3,oneof"`
@@ -633,6 +647,8 @@ func (*Message_Launch) isMessage_Body() {}
 func (*Message_Survey) isMessage_Body() {}
 
 func (*Message_Terminate) isMessage_Body() {}
+
+func (*Message_Inquest) isMessage_Body() {}
 
 func (*Message_Ending) isMessage_Body() {}
 
@@ -1472,6 +1488,43 @@ func (x *Unreachable) GetCause() string {
 	return ""
 }
 
+// Inquest is answered once the server has sent every fault that it knows of or can find.
+type Inquest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Inquest) Reset() {
+	*x = Inquest{}
+	mi := &file_wire_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Inquest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Inquest) ProtoMessage() {}
+
+func (x *Inquest) ProtoReflect() protoreflect.Message {
+	mi := &file_wire_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Inquest.ProtoReflect.Descriptor instead.
+func (*Inquest) Descriptor() ([]byte, []int) {
+	return file_wire_proto_rawDescGZIP(), []int{13}
+}
+
 type Terminate struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Text          string                 `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
@@ -1481,7 +1534,7 @@ type Terminate struct {
 
 func (x *Terminate) Reset() {
 	*x = Terminate{}
-	mi := &file_wire_proto_msgTypes[13]
+	mi := &file_wire_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1493,7 +1546,7 @@ func (x *Terminate) String() string {
 func (*Terminate) ProtoMessage() {}
 
 func (x *Terminate) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[13]
+	mi := &file_wire_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1506,7 +1559,7 @@ func (x *Terminate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Terminate.ProtoReflect.Descriptor instead.
 func (*Terminate) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{13}
+	return file_wire_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Terminate) GetText() string {
@@ -1527,7 +1580,7 @@ type Service struct {
 
 func (x *Service) Reset() {
 	*x = Service{}
-	mi := &file_wire_proto_msgTypes[14]
+	mi := &file_wire_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1539,7 +1592,7 @@ func (x *Service) String() string {
 func (*Service) ProtoMessage() {}
 
 func (x *Service) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[14]
+	mi := &file_wire_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1552,7 +1605,7 @@ func (x *Service) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Service.ProtoReflect.Descriptor instead.
 func (*Service) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{14}
+	return file_wire_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Service) GetTopic() string {
@@ -1579,7 +1632,7 @@ type Note struct {
 
 func (x *Note) Reset() {
 	*x = Note{}
-	mi := &file_wire_proto_msgTypes[15]
+	mi := &file_wire_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1591,7 +1644,7 @@ func (x *Note) String() string {
 func (*Note) ProtoMessage() {}
 
 func (x *Note) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[15]
+	mi := &file_wire_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1604,7 +1657,7 @@ func (x *Note) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Note.ProtoReflect.Descriptor instead.
 func (*Note) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{15}
+	return file_wire_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Note) GetText() string {
@@ -1625,7 +1678,7 @@ type RankData struct {
 
 func (x *RankData) Reset() {
 	*x = RankData{}
-	mi := &file_wire_proto_msgTypes[16]
+	mi := &file_wire_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1637,7 +1690,7 @@ func (x *RankData) String() string {
 func (*RankData) ProtoMessage() {}
 
 func (x *RankData) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[16]
+	mi := &file_wire_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1650,7 +1703,7 @@ func (x *RankData) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RankData.ProtoReflect.Descriptor instead.
 func (*RankData) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{16}
+	return file_wire_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *RankData) GetProc() *Proc {
@@ -1686,7 +1739,7 @@ type Fetch struct {
 
 func (x *Fetch) Reset() {
 	*x = Fetch{}
-	mi := &file_wire_proto_msgTypes[17]
+	mi := &file_wire_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1698,7 +1751,7 @@ func (x *Fetch) String() string {
 func (*Fetch) ProtoMessage() {}
 
 func (x *Fetch) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[17]
+	mi := &file_wire_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1711,7 +1764,7 @@ func (x *Fetch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fetch.ProtoReflect.Descriptor instead.
 func (*Fetch) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{17}
+	return file_wire_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Fetch) GetProc() *Proc {
@@ -1752,7 +1805,7 @@ type FenceID struct {
 
 func (x *FenceID) Reset() {
 	*x = FenceID{}
-	mi := &file_wire_proto_msgTypes[18]
+	mi := &file_wire_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1764,7 +1817,7 @@ func (x *FenceID) String() string {
 func (*FenceID) ProtoMessage() {}
 
 func (x *FenceID) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[18]
+	mi := &file_wire_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1777,7 +1830,7 @@ func (x *FenceID) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FenceID.ProtoReflect.Descriptor instead.
 func (*FenceID) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{18}
+	return file_wire_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *FenceID) GetSignature() uint64 {
@@ -1804,7 +1857,7 @@ type Members struct {
 
 func (x *Members) Reset() {
 	*x = Members{}
-	mi := &file_wire_proto_msgTypes[19]
+	mi := &file_wire_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1816,7 +1869,7 @@ func (x *Members) String() string {
 func (*Members) ProtoMessage() {}
 
 func (x *Members) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[19]
+	mi := &file_wire_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1829,7 +1882,7 @@ func (x *Members) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Members.ProtoReflect.Descriptor instead.
 func (*Members) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{19}
+	return file_wire_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Members) GetJob() uint32 {
@@ -1859,7 +1912,7 @@ type Fence struct {
 
 func (x *Fence) Reset() {
 	*x = Fence{}
-	mi := &file_wire_proto_msgTypes[20]
+	mi := &file_wire_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1871,7 +1924,7 @@ func (x *Fence) String() string {
 func (*Fence) ProtoMessage() {}
 
 func (x *Fence) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[20]
+	mi := &file_wire_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1884,7 +1937,7 @@ func (x *Fence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fence.ProtoReflect.Descriptor instead.
 func (*Fence) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{20}
+	return file_wire_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Fence) GetId() *FenceID {
@@ -1933,7 +1986,7 @@ type Pair struct {
 
 func (x *Pair) Reset() {
 	*x = Pair{}
-	mi := &file_wire_proto_msgTypes[21]
+	mi := &file_wire_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1945,7 +1998,7 @@ func (x *Pair) String() string {
 func (*Pair) ProtoMessage() {}
 
 func (x *Pair) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[21]
+	mi := &file_wire_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1958,7 +2011,7 @@ func (x *Pair) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pair.ProtoReflect.Descriptor instead.
 func (*Pair) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{21}
+	return file_wire_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Pair) GetKey() []byte {
@@ -1987,7 +2040,7 @@ type SlowFence struct {
 
 func (x *SlowFence) Reset() {
 	*x = SlowFence{}
-	mi := &file_wire_proto_msgTypes[22]
+	mi := &file_wire_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1999,7 +2052,7 @@ func (x *SlowFence) String() string {
 func (*SlowFence) ProtoMessage() {}
 
 func (x *SlowFence) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[22]
+	mi := &file_wire_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2012,7 +2065,7 @@ func (x *SlowFence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SlowFence.ProtoReflect.Descriptor instead.
 func (*SlowFence) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{22}
+	return file_wire_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *SlowFence) GetId() *FenceID {
@@ -2051,7 +2104,7 @@ type Survey struct {
 
 func (x *Survey) Reset() {
 	*x = Survey{}
-	mi := &file_wire_proto_msgTypes[23]
+	mi := &file_wire_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2063,7 +2116,7 @@ func (x *Survey) String() string {
 func (*Survey) ProtoMessage() {}
 
 func (x *Survey) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[23]
+	mi := &file_wire_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2076,7 +2129,7 @@ func (x *Survey) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Survey.ProtoReflect.Descriptor instead.
 func (*Survey) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{23}
+	return file_wire_proto_rawDescGZIP(), []int{24}
 }
 
 type RankState struct {
@@ -2095,7 +2148,7 @@ type RankState struct {
 
 func (x *RankState) Reset() {
 	*x = RankState{}
-	mi := &file_wire_proto_msgTypes[24]
+	mi := &file_wire_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2107,7 +2160,7 @@ func (x *RankState) String() string {
 func (*RankState) ProtoMessage() {}
 
 func (x *RankState) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[24]
+	mi := &file_wire_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2120,7 +2173,7 @@ func (x *RankState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RankState.ProtoReflect.Descriptor instead.
 func (*RankState) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{24}
+	return file_wire_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *RankState) GetProc() *Proc {
@@ -2190,7 +2243,7 @@ type Name struct {
 
 func (x *Name) Reset() {
 	*x = Name{}
-	mi := &file_wire_proto_msgTypes[25]
+	mi := &file_wire_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2202,7 +2255,7 @@ func (x *Name) String() string {
 func (*Name) ProtoMessage() {}
 
 func (x *Name) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[25]
+	mi := &file_wire_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2215,7 +2268,7 @@ func (x *Name) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Name.ProtoReflect.Descriptor instead.
 func (*Name) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{25}
+	return file_wire_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Name) GetOwner() *Proc {
@@ -2249,7 +2302,7 @@ type Publish struct {
 
 func (x *Publish) Reset() {
 	*x = Publish{}
-	mi := &file_wire_proto_msgTypes[26]
+	mi := &file_wire_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2261,7 +2314,7 @@ func (x *Publish) String() string {
 func (*Publish) ProtoMessage() {}
 
 func (x *Publish) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[26]
+	mi := &file_wire_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2274,7 +2327,7 @@ func (x *Publish) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Publish.ProtoReflect.Descriptor instead.
 func (*Publish) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{26}
+	return file_wire_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Publish) GetNames() []*Name {
@@ -2302,7 +2355,7 @@ type Lookup struct {
 
 func (x *Lookup) Reset() {
 	*x = Lookup{}
-	mi := &file_wire_proto_msgTypes[27]
+	mi := &file_wire_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2314,7 +2367,7 @@ func (x *Lookup) String() string {
 func (*Lookup) ProtoMessage() {}
 
 func (x *Lookup) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[27]
+	mi := &file_wire_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2327,7 +2380,7 @@ func (x *Lookup) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lookup.ProtoReflect.Descriptor instead.
 func (*Lookup) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{27}
+	return file_wire_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Lookup) GetKeys() [][]byte {
@@ -2361,7 +2414,7 @@ type Unpublish struct {
 
 func (x *Unpublish) Reset() {
 	*x = Unpublish{}
-	mi := &file_wire_proto_msgTypes[28]
+	mi := &file_wire_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2373,7 +2426,7 @@ func (x *Unpublish) String() string {
 func (*Unpublish) ProtoMessage() {}
 
 func (x *Unpublish) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[28]
+	mi := &file_wire_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2386,7 +2439,7 @@ func (x *Unpublish) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Unpublish.ProtoReflect.Descriptor instead.
 func (*Unpublish) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{28}
+	return file_wire_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Unpublish) GetOwner() *Proc {
@@ -2417,7 +2470,7 @@ type App struct {
 
 func (x *App) Reset() {
 	*x = App{}
-	mi := &file_wire_proto_msgTypes[29]
+	mi := &file_wire_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2429,7 +2482,7 @@ func (x *App) String() string {
 func (*App) ProtoMessage() {}
 
 func (x *App) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[29]
+	mi := &file_wire_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2442,7 +2495,7 @@ func (x *App) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use App.ProtoReflect.Descriptor instead.
 func (*App) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{29}
+	return file_wire_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *App) GetCommand() []byte {
@@ -2498,7 +2551,7 @@ type Spawn struct {
 
 func (x *Spawn) Reset() {
 	*x = Spawn{}
-	mi := &file_wire_proto_msgTypes[30]
+	mi := &file_wire_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2510,7 +2563,7 @@ func (x *Spawn) String() string {
 func (*Spawn) ProtoMessage() {}
 
 func (x *Spawn) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[30]
+	mi := &file_wire_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2523,7 +2576,7 @@ func (x *Spawn) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Spawn.ProtoReflect.Descriptor instead.
 func (*Spawn) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{30}
+	return file_wire_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Spawn) GetParent() *Proc {
@@ -2558,7 +2611,7 @@ type Launch struct {
 
 func (x *Launch) Reset() {
 	*x = Launch{}
-	mi := &file_wire_proto_msgTypes[31]
+	mi := &file_wire_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2570,7 +2623,7 @@ func (x *Launch) String() string {
 func (*Launch) ProtoMessage() {}
 
 func (x *Launch) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[31]
+	mi := &file_wire_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2583,7 +2636,7 @@ func (x *Launch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Launch.ProtoReflect.Descriptor instead.
 func (*Launch) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{31}
+	return file_wire_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Launch) GetJob() uint32 {
@@ -2620,7 +2673,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_wire_proto_msgTypes[32]
+	mi := &file_wire_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2632,7 +2685,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[32]
+	mi := &file_wire_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2645,7 +2698,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{32}
+	return file_wire_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Event) GetSource() *Proc {
@@ -2688,7 +2741,8 @@ var File_wire_proto protoreflect.FileDescriptor
 const file_wire_proto_rawDesc = "" +
 	"\n" +
 	"\n" +
-	"wire.proto\x12\fgompi.server\"\xf0\t\n" +
+	"wire.proto\x12\fgompi.server\"\xa3\n" +
+	"\n" +
 	"\aMessage\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12+\n" +
 	"\x05reply\x18\x02 \x01(\v2\x13.gompi.server.ReplyH\x00R\x05reply\x12.\n" +
@@ -2712,7 +2766,8 @@ const file_wire_proto_rawDesc = "" +
 	"\x03job\x18\x10 \x01(\v2\x11.gompi.server.JobH\x00R\x03job\x12.\n" +
 	"\x06launch\x18\x11 \x01(\v2\x14.gompi.server.LaunchH\x00R\x06launch\x12.\n" +
 	"\x06survey\x18\x12 \x01(\v2\x14.gompi.server.SurveyH\x00R\x06survey\x127\n" +
-	"\tterminate\x18\x13 \x01(\v2\x17.gompi.server.TerminateH\x00R\tterminate\x12.\n" +
+	"\tterminate\x18\x13 \x01(\v2\x17.gompi.server.TerminateH\x00R\tterminate\x121\n" +
+	"\ainquest\x18\x1b \x01(\v2\x15.gompi.server.InquestH\x00R\ainquest\x12.\n" +
 	"\x06ending\x18\x14 \x01(\v2\x14.gompi.server.EndingH\x00R\x06ending\x12+\n" +
 	"\x05event\x18\x15 \x01(\v2\x13.gompi.server.EventH\x00R\x05event\x12+\n" +
 	"\x05fetch\x18\x16 \x01(\v2\x13.gompi.server.FetchH\x00R\x05fetch\x12-\n" +
@@ -2798,7 +2853,8 @@ const file_wire_proto_rawDesc = "" +
 	"\x04node\x18\x01 \x01(\rR\x04node\"7\n" +
 	"\vUnreachable\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\rR\x04node\x12\x14\n" +
-	"\x05cause\x18\x02 \x01(\tR\x05cause\"\x1f\n" +
+	"\x05cause\x18\x02 \x01(\tR\x05cause\"\t\n" +
+	"\aInquest\"\x1f\n" +
 	"\tTerminate\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\"9\n" +
 	"\aService\x12\x14\n" +
@@ -2901,7 +2957,7 @@ func file_wire_proto_rawDescGZIP() []byte {
 }
 
 var file_wire_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_wire_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
+var file_wire_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
 var file_wire_proto_goTypes = []any{
 	(Ending_How)(0),      // 0: gompi.server.Ending.How
 	(Fault_Kind)(0),      // 1: gompi.server.Fault.Kind
@@ -2919,26 +2975,27 @@ var file_wire_proto_goTypes = []any{
 	(*Leave)(nil),        // 13: gompi.server.Leave
 	(*Locate)(nil),       // 14: gompi.server.Locate
 	(*Unreachable)(nil),  // 15: gompi.server.Unreachable
-	(*Terminate)(nil),    // 16: gompi.server.Terminate
-	(*Service)(nil),      // 17: gompi.server.Service
-	(*Note)(nil),         // 18: gompi.server.Note
-	(*RankData)(nil),     // 19: gompi.server.RankData
-	(*Fetch)(nil),        // 20: gompi.server.Fetch
-	(*FenceID)(nil),      // 21: gompi.server.FenceID
-	(*Members)(nil),      // 22: gompi.server.Members
-	(*Fence)(nil),        // 23: gompi.server.Fence
-	(*Pair)(nil),         // 24: gompi.server.Pair
-	(*SlowFence)(nil),    // 25: gompi.server.SlowFence
-	(*Survey)(nil),       // 26: gompi.server.Survey
-	(*RankState)(nil),    // 27: gompi.server.RankState
-	(*Name)(nil),         // 28: gompi.server.Name
-	(*Publish)(nil),      // 29: gompi.server.Publish
-	(*Lookup)(nil),       // 30: gompi.server.Lookup
-	(*Unpublish)(nil),    // 31: gompi.server.Unpublish
-	(*App)(nil),          // 32: gompi.server.App
-	(*Spawn)(nil),        // 33: gompi.server.Spawn
-	(*Launch)(nil),       // 34: gompi.server.Launch
-	(*Event)(nil),        // 35: gompi.server.Event
+	(*Inquest)(nil),      // 16: gompi.server.Inquest
+	(*Terminate)(nil),    // 17: gompi.server.Terminate
+	(*Service)(nil),      // 18: gompi.server.Service
+	(*Note)(nil),         // 19: gompi.server.Note
+	(*RankData)(nil),     // 20: gompi.server.RankData
+	(*Fetch)(nil),        // 21: gompi.server.Fetch
+	(*FenceID)(nil),      // 22: gompi.server.FenceID
+	(*Members)(nil),      // 23: gompi.server.Members
+	(*Fence)(nil),        // 24: gompi.server.Fence
+	(*Pair)(nil),         // 25: gompi.server.Pair
+	(*SlowFence)(nil),    // 26: gompi.server.SlowFence
+	(*Survey)(nil),       // 27: gompi.server.Survey
+	(*RankState)(nil),    // 28: gompi.server.RankState
+	(*Name)(nil),         // 29: gompi.server.Name
+	(*Publish)(nil),      // 30: gompi.server.Publish
+	(*Lookup)(nil),       // 31: gompi.server.Lookup
+	(*Unpublish)(nil),    // 32: gompi.server.Unpublish
+	(*App)(nil),          // 33: gompi.server.App
+	(*Spawn)(nil),        // 34: gompi.server.Spawn
+	(*Launch)(nil),       // 35: gompi.server.Launch
+	(*Event)(nil),        // 36: gompi.server.Event
 }
 var file_wire_proto_depIdxs = []int32{
 	4,  // 0: gompi.server.Message.reply:type_name -> gompi.server.Reply
@@ -2948,57 +3005,58 @@ var file_wire_proto_depIdxs = []int32{
 	13, // 4: gompi.server.Message.leave:type_name -> gompi.server.Leave
 	14, // 5: gompi.server.Message.locate:type_name -> gompi.server.Locate
 	15, // 6: gompi.server.Message.unreachable:type_name -> gompi.server.Unreachable
-	25, // 7: gompi.server.Message.slow_fence:type_name -> gompi.server.SlowFence
-	29, // 8: gompi.server.Message.publish:type_name -> gompi.server.Publish
-	30, // 9: gompi.server.Message.lookup:type_name -> gompi.server.Lookup
-	31, // 10: gompi.server.Message.unpublish:type_name -> gompi.server.Unpublish
-	33, // 11: gompi.server.Message.spawn:type_name -> gompi.server.Spawn
-	18, // 12: gompi.server.Message.note:type_name -> gompi.server.Note
-	17, // 13: gompi.server.Message.service:type_name -> gompi.server.Service
+	26, // 7: gompi.server.Message.slow_fence:type_name -> gompi.server.SlowFence
+	30, // 8: gompi.server.Message.publish:type_name -> gompi.server.Publish
+	31, // 9: gompi.server.Message.lookup:type_name -> gompi.server.Lookup
+	32, // 10: gompi.server.Message.unpublish:type_name -> gompi.server.Unpublish
+	34, // 11: gompi.server.Message.spawn:type_name -> gompi.server.Spawn
+	19, // 12: gompi.server.Message.note:type_name -> gompi.server.Note
+	18, // 13: gompi.server.Message.service:type_name -> gompi.server.Service
 	12, // 14: gompi.server.Message.signalled:type_name -> gompi.server.Signalled
 	7,  // 15: gompi.server.Message.welcome:type_name -> gompi.server.Welcome
 	6,  // 16: gompi.server.Message.job:type_name -> gompi.server.Job
-	34, // 17: gompi.server.Message.launch:type_name -> gompi.server.Launch
-	26, // 18: gompi.server.Message.survey:type_name -> gompi.server.Survey
-	16, // 19: gompi.server.Message.terminate:type_name -> gompi.server.Terminate
-	10, // 20: gompi.server.Message.ending:type_name -> gompi.server.Ending
-	35, // 21: gompi.server.Message.event:type_name -> gompi.server.Event
-	20, // 22: gompi.server.Message.fetch:type_name -> gompi.server.Fetch
-	23, // 23: gompi.server.Message.arrive:type_name -> gompi.server.Fence
-	23, // 24: gompi.server.Message.release:type_name -> gompi.server.Fence
-	19, // 25: gompi.server.Reply.data:type_name -> gompi.server.RankData
-	28, // 26: gompi.server.Reply.names:type_name -> gompi.server.Name
-	27, // 27: gompi.server.Reply.ranks:type_name -> gompi.server.RankState
-	5,  // 28: gompi.server.Job.parent:type_name -> gompi.server.Proc
-	6,  // 29: gompi.server.Welcome.jobs:type_name -> gompi.server.Job
-	5,  // 30: gompi.server.Library.proc:type_name -> gompi.server.Proc
-	0,  // 31: gompi.server.Ending.how:type_name -> gompi.server.Ending.How
-	21, // 32: gompi.server.Ending.next_fences:type_name -> gompi.server.FenceID
-	1,  // 33: gompi.server.Fault.kind:type_name -> gompi.server.Fault.Kind
-	19, // 34: gompi.server.Leave.data:type_name -> gompi.server.RankData
-	5,  // 35: gompi.server.RankData.proc:type_name -> gompi.server.Proc
-	5,  // 36: gompi.server.Fetch.proc:type_name -> gompi.server.Proc
-	21, // 37: gompi.server.Fence.id:type_name -> gompi.server.FenceID
-	19, // 38: gompi.server.Fence.data:type_name -> gompi.server.RankData
-	24, // 39: gompi.server.Fence.pairs:type_name -> gompi.server.Pair
-	21, // 40: gompi.server.SlowFence.id:type_name -> gompi.server.FenceID
-	22, // 41: gompi.server.SlowFence.members:type_name -> gompi.server.Members
-	5,  // 42: gompi.server.RankState.proc:type_name -> gompi.server.Proc
-	2,  // 43: gompi.server.RankState.phase:type_name -> gompi.server.RankState.Phase
-	21, // 44: gompi.server.RankState.fences:type_name -> gompi.server.FenceID
-	5,  // 45: gompi.server.Name.owner:type_name -> gompi.server.Proc
-	28, // 46: gompi.server.Publish.names:type_name -> gompi.server.Name
-	5,  // 47: gompi.server.Unpublish.owner:type_name -> gompi.server.Proc
-	5,  // 48: gompi.server.Spawn.parent:type_name -> gompi.server.Proc
-	32, // 49: gompi.server.Spawn.apps:type_name -> gompi.server.App
-	24, // 50: gompi.server.Spawn.pairs:type_name -> gompi.server.Pair
-	33, // 51: gompi.server.Launch.spawn:type_name -> gompi.server.Spawn
-	5,  // 52: gompi.server.Event.source:type_name -> gompi.server.Proc
-	53, // [53:53] is the sub-list for method output_type
-	53, // [53:53] is the sub-list for method input_type
-	53, // [53:53] is the sub-list for extension type_name
-	53, // [53:53] is the sub-list for extension extendee
-	0,  // [0:53] is the sub-list for field type_name
+	35, // 17: gompi.server.Message.launch:type_name -> gompi.server.Launch
+	27, // 18: gompi.server.Message.survey:type_name -> gompi.server.Survey
+	17, // 19: gompi.server.Message.terminate:type_name -> gompi.server.Terminate
+	16, // 20: gompi.server.Message.inquest:type_name -> gompi.server.Inquest
+	10, // 21: gompi.server.Message.ending:type_name -> gompi.server.Ending
+	36, // 22: gompi.server.Message.event:type_name -> gompi.server.Event
+	21, // 23: gompi.server.Message.fetch:type_name -> gompi.server.Fetch
+	24, // 24: gompi.server.Message.arrive:type_name -> gompi.server.Fence
+	24, // 25: gompi.server.Message.release:type_name -> gompi.server.Fence
+	20, // 26: gompi.server.Reply.data:type_name -> gompi.server.RankData
+	29, // 27: gompi.server.Reply.names:type_name -> gompi.server.Name
+	28, // 28: gompi.server.Reply.ranks:type_name -> gompi.server.RankState
+	5,  // 29: gompi.server.Job.parent:type_name -> gompi.server.Proc
+	6,  // 30: gompi.server.Welcome.jobs:type_name -> gompi.server.Job
+	5,  // 31: gompi.server.Library.proc:type_name -> gompi.server.Proc
+	0,  // 32: gompi.server.Ending.how:type_name -> gompi.server.Ending.How
+	22, // 33: gompi.server.Ending.next_fences:type_name -> gompi.server.FenceID
+	1,  // 34: gompi.server.Fault.kind:type_name -> gompi.server.Fault.Kind
+	20, // 35: gompi.server.Leave.data:type_name -> gompi.server.RankData
+	5,  // 36: gompi.server.RankData.proc:type_name -> gompi.server.Proc
+	5,  // 37: gompi.server.Fetch.proc:type_name -> gompi.server.Proc
+	22, // 38: gompi.server.Fence.id:type_name -> gompi.server.FenceID
+	20, // 39: gompi.server.Fence.data:type_name -> gompi.server.RankData
+	25, // 40: gompi.server.Fence.pairs:type_name -> gompi.server.Pair
+	22, // 41: gompi.server.SlowFence.id:type_name -> gompi.server.FenceID
+	23, // 42: gompi.server.SlowFence.members:type_name -> gompi.server.Members
+	5,  // 43: gompi.server.RankState.proc:type_name -> gompi.server.Proc
+	2,  // 44: gompi.server.RankState.phase:type_name -> gompi.server.RankState.Phase
+	22, // 45: gompi.server.RankState.fences:type_name -> gompi.server.FenceID
+	5,  // 46: gompi.server.Name.owner:type_name -> gompi.server.Proc
+	29, // 47: gompi.server.Publish.names:type_name -> gompi.server.Name
+	5,  // 48: gompi.server.Unpublish.owner:type_name -> gompi.server.Proc
+	5,  // 49: gompi.server.Spawn.parent:type_name -> gompi.server.Proc
+	33, // 50: gompi.server.Spawn.apps:type_name -> gompi.server.App
+	25, // 51: gompi.server.Spawn.pairs:type_name -> gompi.server.Pair
+	34, // 52: gompi.server.Launch.spawn:type_name -> gompi.server.Spawn
+	5,  // 53: gompi.server.Event.source:type_name -> gompi.server.Proc
+	54, // [54:54] is the sub-list for method output_type
+	54, // [54:54] is the sub-list for method input_type
+	54, // [54:54] is the sub-list for extension type_name
+	54, // [54:54] is the sub-list for extension extendee
+	0,  // [0:54] is the sub-list for field type_name
 }
 
 func init() { file_wire_proto_init() }
@@ -3027,6 +3085,7 @@ func file_wire_proto_init() {
 		(*Message_Launch)(nil),
 		(*Message_Survey)(nil),
 		(*Message_Terminate)(nil),
+		(*Message_Inquest)(nil),
 		(*Message_Ending)(nil),
 		(*Message_Event)(nil),
 		(*Message_Fetch)(nil),
@@ -3039,7 +3098,7 @@ func file_wire_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_wire_proto_rawDesc), len(file_wire_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   33,
+			NumMessages:   34,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
