@@ -47,6 +47,7 @@ func reduceBuffer[T any](ctx context.Context, k *collective, step coll.Kind, dst
 		if result.Size() != n || n > 0 && result.Type != opType {
 			k.invalid("dst holds %d bytes of %v, but src holds %d bytes of %v", result.Size(), result.Type, n, opType)
 		}
+		k.checkApart(result, &src.data, true)
 	}
 	return k.composite(ctx, n, func(lane *coll.Lane) {
 		k.Kind = step
@@ -107,6 +108,17 @@ func (k *collective) checkBuffer(name string, b *Buffer) {
 	}
 }
 
+// checkApart looks only at contiguous buffers, since interleaved ones span the
+// same memory without sharing any. dst may be nil.
+func (k *collective) checkApart(dst, src *engine.Data, mayBeSame bool) {
+	if dst == nil || dst.Layout != nil || src.Layout != nil || mayBeSame && identical(dst.Bytes, src.Bytes) {
+		return
+	}
+	if overlap(dst.Bytes, src.Bytes) {
+		k.invalid("dst and src overlap")
+	}
+}
+
 // byRank gives the data for a rank, or nil if nothing passes between the two.
 type byRank = func(rank int) *engine.Data
 
@@ -139,6 +151,7 @@ func (k *collective) exchange(ctx context.Context, dst, src byRank) error {
 	for rank := 0; k.c != nil && k.err == nil && rank < k.c.Size(); rank++ {
 		if d := src(rank); d != nil {
 			bytes += d.Size()
+			k.checkApart(dst(rank), d, rank == k.c.Rank())
 		}
 	}
 	return k.composite(ctx, bytes, func(lane *coll.Lane) { lane.Exchange(dst, src) })

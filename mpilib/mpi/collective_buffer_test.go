@@ -61,6 +61,11 @@ func TestCollectivesOverLayouts(t *testing.T) {
 			own := newSpread(n+me, stride, of(me))
 			gathered, dst := each(0, blank)
 			mustWork(t, mpi.GatherBuffers(ctx, c, dst, own.Buffer, root))
+			if me == root {
+				mustWork(t, mpi.GatherBuffers(ctx, c, dst, dst[root], root))
+			} else {
+				mustWork(t, mpi.GatherBuffers(ctx, c, nil, own.Buffer, root))
+			}
 			back := newSpread(n+me, stride, blank)
 			mustWork(t, mpi.ScatterBuffers(ctx, c, back.Buffer, dst, root))
 			holds("ScatterBuffers", back, of(me))

@@ -307,6 +307,7 @@ func (l lateContext) Err() error {
 func TestCollectiveMisuseNamesTheArgument(t *testing.T) {
 	mpitest.Run(t, 2, func(t *testing.T, c *mpi.Comm) {
 		ctx, v, w, me := t.Context(), make([]int, 4), make([]int, 4), c.Rank()
+		halves := []mpi.Buffer{mpi.Slice(v[:2]), mpi.Slice(v[2:])}
 		_, splitErr := c.Split(ctx, -1, 0)
 		_, startErr := mpi.Iscan(c, v, w[:1], mpi.Sum).Wait(ctx)
 		for text, err := range map[string]error{
@@ -331,6 +332,8 @@ func TestCollectiveMisuseNamesTheArgument(t *testing.T) {
 			"communicator is nil":                mpi.Bcast(ctx, nil, v, 0),
 			"closes with its session":            c.Close(ctx),
 			"dst has 1 buffers":                  mpi.AllgatherBuffers(ctx, c, make([]mpi.Buffer, 1), mpi.Slice(v)),
+			"dst and src overlap":                mpi.AllreduceBuffer(ctx, c, mpi.Slice(v[:3]), mpi.Slice(v[1:]), mpi.Sum[int]),
+			"src overlap":                        mpi.AlltoallBuffers(ctx, c, halves, halves),
 			"buf: ":                              mpi.BcastBuffer(ctx, c, mpi.Strided(v, 9, 1, 2), 0),
 			"op works on float32":                mpi.AllreduceBuffer(ctx, c, mpi.Slice(v), mpi.Slice(w), mpi.Sum[float32]),
 		} {

@@ -173,10 +173,10 @@ func (c *Comm) SplitNode(ctx context.Context, opts ...CommOption) (*Comm, error)
 // [Session.Close] closes whatever is left, so only a program that makes many
 // communicators needs it. The world communicator cannot be closed.
 func (c *Comm) Close(ctx context.Context) error {
-	switch {
-	case c == nil:
+	if c == nil {
 		return nil
-	case c == c.s.world:
+	}
+	if c == c.s.world {
 		return c.collectiveError("Close", invalid("the world communicator closes with its session"))
 	}
 	return c.collectiveError("Close", c.coll.lane.Close())

@@ -100,10 +100,10 @@ func (g Group) pick(op string, ranks []int) (Group, error) {
 	picked, seen := Group{make([]int32, len(ranks)), g.self}, make([]bool, g.Size())
 	for i, rank := range ranks {
 		if rank < 0 || rank >= g.Size() {
-			return Group{}, invalid("%s: ranks[%d] is %d, but the group has %d ranks", op, i, rank, g.Size())
+			return Group{}, looseError(op, invalid("ranks[%d] is %d, but the group has %d ranks", i, rank, g.Size()))
 		}
 		if seen[rank] {
-			return Group{}, invalid("%s: ranks[%d] repeats rank %d", op, i, rank)
+			return Group{}, looseError(op, invalid("ranks[%d] repeats rank %d", i, rank))
 		}
 		picked.peers[i], seen[rank] = g.peers[rank], true
 	}

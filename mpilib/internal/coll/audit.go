@@ -110,7 +110,7 @@ func (a *Auditor) flush() {
 	for i, l := range a.dirty {
 		l.audit.dirty, a.dirty[i] = false, nil
 		// Another job may have ended long ago, and an unused lane has nothing to compare.
-		if unused := l.closed && l.history.calls == 1; l.all.size > 1 && !(unused && l.nextPeer() >= a.job.Size) {
+		if used := !l.closed || l.history.calls > 1; l.all.size > 1 && (used || l.nextPeer() < a.job.Size) {
 			own := l.report()
 			l.pass(own)
 			a.check(l, own, l.audit.ahead)

@@ -10,7 +10,7 @@ import (
 const (
 	lineSize   = 128 // what one processor's write may take from the others' caches
 	postSlots  = 64  // how many phases a rank may run ahead of the slowest
-	quickPolls = 40 // about a microsecond
+	quickPolls = 40  // about a microsecond
 	ringSize   = 256 << 10
 	// maxPost leaves room in the ring for two open phases and the gap at its end.
 	maxPost = ringSize / 4

@@ -75,8 +75,7 @@ func (j *job) Cancel(cause error) {
 
 func (l *Lane) work() {
 	w := &l.worker
-	l.e.Lock()
-	defer l.e.Unlock()
+	l.e.Lock() // a deferred Unlock would bury a panic of the program's operator under its own
 	for w.first != nil {
 		j := w.first
 		l.turn, l.used = turn{ctx: context.Background(), name: j.Kind.Nonblocking(), digest: j.digest}, 0
@@ -98,6 +97,7 @@ func (l *Lane) work() {
 	if w.drained != nil {
 		w.drained.Complete(w.failed)
 	}
+	l.e.Unlock()
 }
 
 // awaitWorker waits, for an admitted call, until the worker has nothing left.

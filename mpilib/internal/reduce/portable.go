@@ -163,8 +163,8 @@ func prodComplex[T float](dst, a, b unsafe.Pointer, bytes int) {
 	d, x, y := operands[[2]T](dst, a, b, bytes)
 	for i := range d {
 		// The conversions forbid fused multiply-add, which only some processors would use.
-		re := T(x[i][0]*y[i][0]) - T(x[i][1]*y[i][1])
-		im := T(x[i][0]*y[i][1]) + T(x[i][1]*y[i][0])
+		re := T(x[i][0]*y[i][0]) - T(x[i][1]*y[i][1]) //nolint:unconvert // see above
+		im := T(x[i][0]*y[i][1]) + T(x[i][1]*y[i][0]) //nolint:unconvert // see above
 		d[i] = [2]T{canonical(re), canonical(im)}
 	}
 }
