@@ -8,10 +8,12 @@ import (
 	"github.com/gompi-hpc/gompi/internal/pmix"
 )
 
+const keyThread = "thrid" //nolint:misspell // PMI-2's name for a thread's id
+
 func (c *pmiSession) handleV2(request pmi.Message) (pmi.Message, error) {
 	reply := pmi.New(request.Command + "-response")
-	if thread := request.Get("thrid"); thread != "" {
-		reply = reply.With("thrid", thread)
+	if thread := request.Get(keyThread); thread != "" {
+		reply = reply.With(keyThread, thread)
 	}
 	found := func(value string, ok bool) (pmi.Message, error) {
 		if !ok {

@@ -24,7 +24,6 @@ const (
 // Place is what the file says about one rank.
 type Place struct {
 	Size int // ranks in the application
-	App  int
 	Host string
 }
 
@@ -72,7 +71,7 @@ func Read(r io.ReaderAt, rank int) (Place, error) {
 	if len(name) == 0 {
 		return Place{}, fmt.Errorf("node %d has no name", self.Node)
 	}
-	return Place{int(h.Ranks.Count), int(self.Command), string(name)}, nil
+	return Place{int(h.Ranks.Count), string(name)}, nil
 }
 
 // record steps by the table's own record size, since records grow between versions.

@@ -40,7 +40,7 @@ func sample(version uint32, grow int) []byte {
 
 func TestPlaces(t *testing.T) {
 	for _, file := range [][]byte{sample(1, 0), sample(5, 0), sample(5, 8)} {
-		for rank, want := range []Place{{3, 0, "n1"}, {3, 0, "nid000002"}, {3, 1, "n1"}} {
+		for rank, want := range []Place{{3, "n1"}, {3, "nid000002"}, {3, "n1"}} {
 			if got, err := Read(bytes.NewReader(file), rank); got != want || err != nil {
 				t.Errorf("version %d, rank %d: got %+v, %v", file[0], rank, got, err)
 			}
@@ -76,7 +76,7 @@ func FuzzRead(f *testing.F) {
 	f.Add(sample(5, 8), 2)
 	f.Fuzz(func(t *testing.T, file []byte, rank int) {
 		p, err := Read(bytes.NewReader(file), rank)
-		if err == nil && (rank < 0 || rank >= p.Size || p.Size > MaxRecords || p.App < 0 || p.Host == "") {
+		if err == nil && (rank < 0 || rank >= p.Size || p.Size > MaxRecords || p.Host == "") {
 			t.Errorf("rank %d has the place %+v", rank, p)
 		}
 	})

@@ -58,7 +58,7 @@ func (env Environment) underPALS() Answer {
 	if err != nil {
 		return broken(asCrayRank, badApinfo(path, err))
 	}
-	return Answer{Reason: "PALS", Rank: rank, Size: place.Size, App: place.App, Host: place.Host}
+	return Answer{Reason: "PALS", Rank: rank, Size: place.Size, Host: place.Host}
 }
 
 func (env Environment) underALPS() Answer {

@@ -66,7 +66,6 @@ type Answer struct {
 
 	Method     Method
 	Rank, Size int         // Size is 0 under PMIx, whose server tells it
-	App        int         // under Rendezvous
 	Host       string      // the launcher's name for this node, if it gives one
 	Target     pmix.Target // under PMIx
 	Gompi      bool        // under PMIx: the server is gompi's

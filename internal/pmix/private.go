@@ -3,8 +3,8 @@ package pmix
 // gompi's extension of PMIx, between a Go rank and gompi's own server.
 //
 // The job info of a Go rank needs only KeyRelease, KeyRankMap, KeyStepKey,
-// KeyHostname, KeyAppNumber and, if it was spawned, KeyParent, all as plain
-// kvals. Having seen KeyRelease, the rank registers for the four events below
+// KeyHostname and, if it was spawned, KeyParent, all as plain
+// kvals. Having seen KeyRelease, the rank registers for the events below
 // with an [Announcement]. A get of KeyHostname for any rank is answered at once.
 //
 // A reply with a failure status may end with one string that says why.
@@ -24,8 +24,7 @@ const (
 // Private event codes, in the range that PMIx leaves to its users. The server
 // sends them only to ranks that registered for them.
 const (
-	EventRanksFailed   Status = -3101 // see RanksEvent
-	EventRanksFinished Status = -3102 // see RanksEvent
+	EventRanksFailed Status = -3101 // see RanksEvent
 	// EventMessage carries a Message. A rank notifies with RangeHost to reach
 	// the head, and with RangeJob to reach every live rank, itself included.
 	EventMessage Status = -3103
@@ -82,7 +81,7 @@ type Event struct {
 	Infos  Infos
 }
 
-// RanksEvent reports that some ranks of a job, given as "0-2,5", have failed or finished.
+// RanksEvent reports that some ranks of a job, given as "0-2,5", have failed.
 func RanksEvent(code Status, namespace, ranks, reason string) Event {
 	return Event{code, Proc{namespace, RankWildcard}, Infos{
 		{Key: KeyRanks, Value: String(ranks)},

@@ -63,11 +63,6 @@ func (c *Client) Fence(ctx context.Context, procs []Proc, infos Infos) error {
 	return c.simple(ctx, c.request(CmdFence).Procs(procs).Infos(infos))
 }
 
-// Connect is a fence that also joins the jobs of procs.
-func (c *Client) Connect(ctx context.Context, procs []Proc) error {
-	return c.simple(ctx, c.request(CmdConnect).Procs(procs).Infos(nil))
-}
-
 // RankData is what one rank has committed.
 type RankData struct {
 	Proc  Proc

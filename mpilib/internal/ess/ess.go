@@ -47,7 +47,6 @@ type Options struct {
 type Handle struct {
 	Job        string
 	Rank, Size int
-	App        int    // which program of an "a : b" launch this rank runs
 	Host       string // the launcher's name for this node
 	Nodes      int
 	LocalRanks []int  // ascending, including Rank
@@ -81,9 +80,6 @@ type Manager interface {
 	// SendToHead passes an opaque message to the job's head, if gompi's own
 	// server runs the job.
 	SendToHead(ctx context.Context, topic string, payload []byte) error
-	// Broadcast passes an opaque message to every live rank, this one included,
-	// if gompi's own server runs the job.
-	Broadcast(ctx context.Context, topic string, payload []byte) error
 
 	// Publish enters a value in the launcher's name service, or gives [ErrExists].
 	Publish(ctx context.Context, name, value string) error
@@ -95,9 +91,6 @@ type Manager interface {
 	// Spawn starts a new job, whose ranks see this rank as their Parent, and
 	// returns its name. Get and HostOf then work on that job.
 	Spawn(ctx context.Context, apps []App) (string, error)
-	// Connect is a barrier over procs, which may belong to several jobs. After
-	// it Get works on all of them, and a failure in one job reaches the others.
-	Connect(ctx context.Context, procs []Proc) error
 
 	// Abort asks the launcher to end the job with code and to show message, one
 	// line with no "gompi:" prefix. It then ends the process. Only a rank of a

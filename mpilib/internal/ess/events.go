@@ -5,13 +5,10 @@ import "sync"
 // EventKind says what an [Event] reports.
 type EventKind int
 
-// The kinds of event. Only gompi's own server and a [MemoryJob] report the
-// first two.
+// The kinds of event. Only gompi's own server and a [MemoryJob] report any.
 const (
-	RanksFailed   EventKind = iota + 1 // Ranks ended without finalizing
-	RanksFinished                      // Ranks finalized
-	Aborted                            // a rank of a MemoryJob aborted; Ranks holds it
-	ServerLost                         // the process manager is gone, and the process is about to end
+	RanksFailed EventKind = iota + 1 // Ranks ended without finalizing
+	Aborted                          // a rank of a MemoryJob aborted; Ranks holds it
 )
 
 // Event is news about the job.
@@ -52,8 +49,8 @@ func (e *events) Watch(f func(Event)) {
 	}
 }
 
-// OnMessage makes f the handler of a topic's messages, from the head or from
-// Broadcast, starting with those that have already arrived.
+// OnMessage makes f the handler of a topic's messages, from the head,
+// starting with those that have already arrived.
 func (e *events) OnMessage(topic string, f func(payload []byte)) {
 	e.mu.Lock()
 	defer e.mu.Unlock()

@@ -99,15 +99,7 @@ func (m *gompiManager) Fence(ctx context.Context) error {
 }
 
 func (m *gompiManager) SendToHead(ctx context.Context, topic string, payload []byte) error {
-	return m.notify(ctx, pmix.RangeHost, pmix.Message{Topic: topic, Payload: payload})
-}
-
-func (m *gompiManager) Broadcast(ctx context.Context, topic string, payload []byte) error {
-	return m.notify(ctx, pmix.RangeJob, pmix.Message{Topic: topic, Payload: payload})
-}
-
-func (m *gompiManager) notify(ctx context.Context, reach pmix.Range, message pmix.Message) error {
-	return fromPMIx(m.client.Notify(ctx, pmix.EventMessage, reach, message.Infos()))
+	return fromPMIx(m.client.Notify(ctx, pmix.EventMessage, pmix.RangeHost, pmix.Message{Topic: topic, Payload: payload}.Infos()))
 }
 
 func (m *gompiManager) Spawn(ctx context.Context, apps []App) (string, error) {
@@ -123,14 +115,6 @@ func (m *gompiManager) Spawn(ctx context.Context, apps []App) (string, error) {
 	}
 	job, err := m.client.Spawn(ctx, nil, requests)
 	return job, fromPMIx(err)
-}
-
-func (m *gompiManager) Connect(ctx context.Context, procs []Proc) error {
-	members := make([]pmix.Proc, len(procs))
-	for i, p := range procs {
-		members[i] = pmixProc(p)
-	}
-	return fromPMIx(m.client.Connect(ctx, members))
 }
 
 func (m *gompiManager) Abort(code int, message string) {

@@ -155,20 +155,6 @@ func (m *guestManager) SendToHead(context.Context, string, []byte) error {
 	return needsGompi(m.h, "a message to the head")
 }
 
-func (m *guestManager) Broadcast(context.Context, string, []byte) error {
-	return needsGompi(m.h, "a message through the launcher")
-}
-
 func (m *guestManager) Spawn(context.Context, []App) (string, error) {
 	return "", needsGompi(m.h, "spawning")
-}
-
-// Connect has nothing to do within one job.
-func (m *guestManager) Connect(_ context.Context, procs []Proc) error {
-	for _, p := range procs {
-		if !m.inJob(p) {
-			return needsGompi(m.h, "connecting to another job")
-		}
-	}
-	return nil
 }

@@ -39,11 +39,9 @@ func (l *lifeline) cut(speaks bool) {
 	if l.released.Load() || l.aborting.Load() {
 		return
 	}
-	message := lostManager(l.h)
-	l.h.post(Event{Kind: ServerLost, Job: l.h.Job, Reason: message})
 	time.Sleep(lossGrace)
 	if speaks && !l.reported.Swap(true) {
-		say(message)
+		say(lostManager(l.h))
 	} else {
 		time.Sleep(echoDelay)
 	}

@@ -174,13 +174,6 @@ func (r *memoryRank) SendToHead(context.Context, string, []byte) error {
 	return fmt.Errorf("a job inside one process has no head: %w", ErrUnsupported)
 }
 
-func (r *memoryRank) Broadcast(_ context.Context, topic string, payload []byte) error {
-	for _, peer := range r.job.ranks {
-		peer.handle.deliver(topic, bytes.Clone(payload))
-	}
-	return nil
-}
-
 func (r *memoryRank) Publish(_ context.Context, name, value string) (err error) {
 	r.job.update(func() {
 		if _, taken := r.job.names[name]; taken {
@@ -224,16 +217,6 @@ func (r *memoryRank) Spawn(context.Context, []App) (string, error) {
 	return "", fmt.Errorf("no launcher can start processes for this job; start it with gompi run or srun --mpi=gompi: %w", ErrUnsupported)
 }
 
-// Connect has nothing to do: the only job in reach is this one.
-func (r *memoryRank) Connect(_ context.Context, procs []Proc) error {
-	for _, p := range procs {
-		if r.peer(p) == nil {
-			return fmt.Errorf("rank %d of job %s: %w", p.Rank, p.Job, ErrNotFound)
-		}
-	}
-	return nil
-}
-
 func (r *memoryRank) Abort(code int, message string) {
 	r.job.update(func() { r.failed = true })
 	r.announce(Event{Kind: Aborted, Code: code, Reason: message})
@@ -241,6 +224,5 @@ func (r *memoryRank) Abort(code int, message string) {
 
 func (r *memoryRank) Finalize(context.Context) error {
 	r.job.update(func() { r.finished = true })
-	r.announce(Event{Kind: RanksFinished})
 	return nil
 }

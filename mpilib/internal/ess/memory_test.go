@@ -56,9 +56,7 @@ func TestLateWatchersMissNothing(t *testing.T) {
 	job := NewMemoryJob([]int{0, 0, 0})
 	h := job.Handle(0)
 	job.Fail(1, "killed")
-	if err := job.Handle(2).Broadcast(t.Context(), "topic", []byte("early")); err != nil {
-		t.Fatal(err)
-	}
+	h.deliver("topic", []byte("early"))
 	events, messages := make(chan Event), make(chan string, 1)
 	h.OnMessage("topic", func(payload []byte) { messages <- string(payload) })
 	h.Watch(func(ev Event) { events <- ev })

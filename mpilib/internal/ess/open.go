@@ -26,7 +26,7 @@ func Open(ctx context.Context, opts Options) (*Handle, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, hasHead := h.Manager.(*gompiManager); h.Rank == 0 && !hasHead {
+	if h.Rank == 0 && !h.HasHead() {
 		for _, warning := range opts.Settings.Warnings {
 			say(warning)
 		}
@@ -47,7 +47,7 @@ func join(ctx context.Context, answer detect.Answer, env detect.Environment, opt
 		return nil, errJoinedTwice
 	}
 	h := &Handle{
-		Rank: answer.Rank, Size: answer.Size, App: answer.App, Host: answer.Host,
+		Rank: answer.Rank, Size: answer.Size, Host: answer.Host,
 		Launcher: answer.Reason, events: newEvents(),
 	}
 	if h.Host == "" {

@@ -62,12 +62,6 @@ func (b *pmiBoard) greet(ctx context.Context) error {
 	if _, err := b.call(ctx, pmi.New("init").WithInt("pmi_version", 1).WithInt("pmi_subversion", 1), "response_to_init"); err != nil {
 		return err
 	}
-	app, err := b.call(ctx, pmi.New("get_appnum"), "appnum")
-	if err != nil {
-		return err
-	}
-	number, _ := app.Int("appnum")
-	b.h.App = max(number, 0) // Slurm answers -1
 	space, err := b.call(ctx, pmi.New("get_my_kvsname"), "my_kvsname")
 	b.space = space.Get("kvsname")
 	return err

@@ -42,8 +42,6 @@ func (s pmixSession) join(ctx context.Context, self pmix.Proc, opts Options) err
 	if err != nil {
 		return err
 	}
-	app, _ := info.Int(pmix.KeyAppNumber)
-	s.h.App = int(app)
 	if info.Find(pmix.KeyRelease) != nil {
 		return joinGompi(ctx, s, info, opts)
 	}

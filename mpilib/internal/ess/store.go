@@ -54,8 +54,6 @@ func (s *Store) answer(conn net.Conn, request pmi.Message) {
 	switch request.Command {
 	case "init":
 		reply(conn, pmi.New("response_to_init"), true)
-	case "get_appnum":
-		reply(conn, pmi.New("appnum").WithInt("appnum", 0), true)
 	case "get_my_kvsname":
 		reply(conn, pmi.New("my_kvsname").With("kvsname", s.job), true)
 	case "put":
