@@ -218,6 +218,41 @@ func TestTransfersAdvanceWhileNeitherRankCalls(t *testing.T) {
 	})
 }
 
+// The first chunk of a long message may leave before its receive is posted, or just after.
+func TestLongMessagesArriveWheneverTheirReceiveIsPosted(t *testing.T) {
+	mpitest.Run(t, 2, func(t *testing.T, c *mpi.Comm) {
+		ctx, bufs := t.Context(), [2][]byte{make([]byte, 70_000), make([]byte, 70_000)}
+		for round := range 4 {
+			if c.Rank() == 0 {
+				first := mpi.Isend(c, seededBytes(round, 70_000), 1, 0)
+				awaitSignal(t, c, 1)
+				mustWork(t, mpi.Send(ctx, c, seededBytes(-round-1, 70_000), 1, 1))
+				mustWork(t, mpi.WaitAll(ctx, first))
+				continue
+			}
+			var requests [2]mpi.Request
+			for _, early := range []bool{true, false} {
+				for tag := range 2 {
+					if early == (round>>tag&1 == 1) {
+						requests[tag] = mpi.Irecv(c, bufs[tag], 0, tag)
+					}
+				}
+				if early {
+					signal(t, c, 0)
+				}
+				if early && round < 2 {
+					_, err := c.Probe(ctx, 0, 1)
+					mustWork(t, err)
+				}
+			}
+			mustWork(t, mpi.WaitAll(ctx, requests[:]...))
+			if !bytes.Equal(bufs[0], seededBytes(round, 70_000)) || !bytes.Equal(bufs[1], seededBytes(-round-1, 70_000)) {
+				t.Errorf("round %d: a message arrived changed", round)
+			}
+		}
+	})
+}
+
 func TestSendRecvReplacesTheSameSlice(t *testing.T) {
 	mpitest.Run(t, 2, func(t *testing.T, c *mpi.Comm) {
 		other, buf := 1-c.Rank(), seededBytes(c.Rank(), 100_000)

@@ -166,7 +166,7 @@ func (e *Engine) arrive(p *peer, h *transport.Header, payload []byte) {
 		r = r.next
 	}
 	if r != nil && !r.claims {
-		e.meet(r, p, h, payload)
+		e.meet(r, p, h, payload, true)
 		return
 	}
 	f := e.frames.get(h, payload)
@@ -187,13 +187,13 @@ func (e *Engine) arrive(p *peer, h *transport.Header, payload []byte) {
 }
 
 func (e *Engine) consume(r *Request, f *frame) {
-	e.meet(r, f.peer, &f.header, f.payload)
+	e.meet(r, f.peer, &f.header, f.payload, false)
 	e.frames.put(f)
 }
 
 // meet gives a message to its receive. One of the wrong type is consumed
 // without touching the buffer, and one that is too long fills it.
-func (e *Engine) meet(r *Request, p *peer, h *transport.Header, payload []byte) {
+func (e *Engine) meet(r *Request, p *peer, h *transport.Header, payload []byte, onArrival bool) {
 	r.Status.describe(h, payload)
 	r.Stored = r.Status.Bytes
 	sent, wanted := r.Status.Type, r.data.Type
@@ -205,7 +205,7 @@ func (e *Engine) meet(r *Request, p *peer, h *transport.Header, payload []byte) 
 		r.Err = tooShort(r.Status, room, wanted)
 	}
 	if h.Kind == transport.Offer {
-		e.accept(r, p, decodeOffer(payload))
+		e.accept(r, p, decodeOffer(payload), onArrival)
 		return
 	}
 	r.data.Unpack(payload[:r.Stored], 0)

@@ -22,8 +22,9 @@ type peer struct {
 	queue      frameQueue
 	streams    requestList // accepted sends, which go whenever queue is empty
 	backlogged bool
-	unconsumed int // cost of the eager messages sent and not yet repaid
-	owed       int // cost of those consumed here and not yet repaid
+	ahead      uint64 // the receive that its latest offer matched on arrival, or 0
+	unconsumed int    // cost of the eager messages sent and not yet repaid
+	owed       int    // cost of those consumed here and not yet repaid
 
 	err          error // why it will match nothing more
 	gone         bool  // no frame can reach it

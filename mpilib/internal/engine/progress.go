@@ -137,6 +137,7 @@ func (e *Engine) onMessage(p *peer, h *transport.Header, payload []byte) error {
 	case h.Kind == transport.Offer && (len(payload) != offerSize || decodeOffer(payload).size > math.MaxInt):
 		return errors.New("it sent a malformed offer")
 	case Lane(h.Lane) < laneCount:
+		p.ahead = 0
 		e.arrive(p, h, payload)
 	case Lane(h.Lane) == activeLane:
 		f := e.frames.get(h, payload)

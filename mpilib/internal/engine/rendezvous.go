@@ -23,8 +23,27 @@ import (
 // the last-level cache when the program reads it.
 const cacheable = 12 << 20
 
+// sendAhead spends the wait for Accept on the first chunk. That counts only if
+// the offer matched as it arrived, which Accept then says.
+func (e *Engine) sendAhead(r *Request) {
+	p := r.peer
+	n := p.limits.Chunk
+	if !p.shared || p.backlogged || e.waiting.crowded || r.data.Size() <= n {
+		return
+	}
+	e.header = transport.Header{Kind: transport.Data, Context: latestOffer, Length: uint32(n)}
+	if e.shared.Send(p.index, &e.header, e.view(&r.data, 0, n), false) == transport.Taken {
+		r.moved = n
+	}
+}
+
+const (
+	latestOffer = 0 // the context of a Data frame that is sent ahead
+	tookAhead   = 1 // the tag of an Accept that keeps such a frame
+)
+
 // accept starts the transfer of an offered message into r.
-func (e *Engine) accept(r *Request, p *peer, o offer) {
+func (e *Engine) accept(r *Request, p *peer, o offer, onArrival bool) {
 	if r.list != nil {
 		r.list.remove(r)
 	}
@@ -45,7 +64,11 @@ func (e *Engine) accept(r *Request, p *peer, o offer) {
 		e.incoming = min(e.incoming, cacheable) + min(r.want, cacheable+1)
 		e.receiving.push(r)
 		binary.NativeEndian.PutUint64(e.small[:], r.id)
-		e.control(p, transport.Header{Kind: transport.Accept, Context: o.request, Stamp: uint64(r.want)}, e.small[:8])
+		h := transport.Header{Kind: transport.Accept, Context: o.request, Stamp: uint64(r.want)}
+		if onArrival && r.want == r.Status.Bytes {
+			p.ahead, h.Tag = r.id, tookAhead
+		}
+		e.control(p, h, e.small[:8])
 	}
 }
 
@@ -101,7 +124,10 @@ func (e *Engine) onAccept(p *peer, h *transport.Header, payload []byte) error {
 	case len(payload) != 8 || h.Stamp == 0 || h.Stamp > uint64(r.data.Size()):
 		return errors.New("it accepted bytes that were not offered")
 	}
-	r.state, r.moved, r.want = streaming, 0, int(h.Stamp)
+	r.state, r.want = streaming, int(h.Stamp)
+	if h.Tag != tookAhead || r.want != r.data.Size() {
+		r.moved = 0
+	}
 	r.remote.request = binary.NativeEndian.Uint64(payload)
 	p.streams.push(r)
 	e.schedule(p)
@@ -116,7 +142,11 @@ func (e *Engine) onDone(p *peer, h *transport.Header) {
 }
 
 func (e *Engine) onData(p *peer, h *transport.Header, payload []byte) error {
-	r := e.requests.find(h.Context, p)
+	id := h.Context
+	if id == latestOffer {
+		id = p.ahead
+	}
+	r := e.requests.find(id, p)
 	switch {
 	case r == nil || r.state != receiving || len(payload) == 0:
 		return nil // abandoned, or pulled

@@ -97,7 +97,11 @@ func (e *Engine) sendOffer(r *Request, stamp uint64, mode Mode) {
 	}
 	o.encode(&e.small)
 	r.comm.fillHeader(transport.Offer, r.lane, &r.data, r.tag, stamp, offerSize)
+	r.moved = 0
 	e.transmit(r.peer, e.small[:], r, mode&More != 0)
+	if mode&More == 0 && r.state == offered {
+		e.sendAhead(r)
+	}
 }
 
 // control sends a frame that belongs to no request, from a copy if it has to wait.
