@@ -6,6 +6,7 @@ package collectives_test
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -91,6 +92,33 @@ func TestSpawnFaultsAreNamed(t *testing.T) {
 					t.Errorf("want a failure that mentions %q; got exit code %d and\n%s", want, r.Code, r.Stderr)
 				}
 			})
+		})
+	}
+}
+
+func TestSeparateJobsConnect(t *testing.T) {
+	program := testcluster.GoProgram(t, "./testdata/meet")
+	for name, launcher := range map[string][]string{
+		"srun":      {"srun", "--mpi=gompi", "--mem=100", "-N2", "-n2"},
+		"gompi run": {"gompi", "run", "-n", "2"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := testcluster.Borrow(t)
+			accept := testcluster.Cmd{Args: []string{"srun", "--mpi=gompi", "--mem=100", "-N2", "-n3", program, "accept"}}
+			server := c.Start(t, accept)
+			got := c.Run(t, append(launcher, program, "connect")...).OK(t) + server.Wait(t).OK(t)
+			if want := "[3 13 23 33 43]\n[0 10 20 30 40]\n"; got != want {
+				t.Errorf("got %q, want %q", got, want)
+			}
+
+			server = c.Start(t, accept)
+			if r := c.Run(t, append(launcher, program, "connect", "die")...); r.Code == 0 {
+				t.Errorf("a job that lost a rank exited 0:\n%s", r.Stderr)
+			}
+			if r := server.Wait(t); r.Code == 0 || !regexp.MustCompile(`gompi: .*rank \d of job `).MatchString(r.Stderr) {
+				t.Errorf("want the other job's death named; got exit code %d and\n%s", r.Code, r.Stderr)
+			}
 		})
 	}
 }

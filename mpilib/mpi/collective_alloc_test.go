@@ -8,8 +8,8 @@ import (
 )
 
 func TestCollectivesDoNotAllocate(t *testing.T) {
-	const ranks = 4
-	inEachPlacement(t, ranks, func(t *testing.T, c *mpi.Comm) {
+	const ranks = 4 // on two nodes, so that both boards and messages are used
+	onNodes(t, ranks, "blocks", func(t *testing.T, c *mpi.Comm) {
 		ctx := t.Context()
 		all, other, counts := make([]float64, 8*ranks), make([]float64, 8*ranks), []int{8, 8, 8, 8}
 		own, long := make([]float64, 8), make([]float64, 5000)

@@ -60,6 +60,9 @@ func failsWith(t *testing.T, err, kind error, parts ...string) {
 
 func TestCollectivesMatchTheSerialModel(t *testing.T) {
 	for n := 1; n <= 17; n++ {
+		if testing.Short() && !slices.Contains([]int{1, 2, 5, 9}, n) {
+			continue
+		}
 		for placement := range placements {
 			t.Run(fmt.Sprintf("%d ranks, %s", n, placement), func(t *testing.T) {
 				onNodes(t, n, placement, func(t *testing.T, c *mpi.Comm) {
