@@ -132,9 +132,6 @@ func (e *Engine) arm() bool {
 	}
 	// Only now would a peer that changes shared memory see the need to Nudge.
 	b.armed = true
-	if e.runPollers() {
-		safe = false
-	}
 	e.settle()
 	if !safe && b.armed {
 		e.disarm()

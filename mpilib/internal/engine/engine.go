@@ -82,7 +82,6 @@ type Engine struct {
 	unhandled  frameQueue
 	handlers   map[uint8]func(peer int, payload []byte)
 	due        []func()
-	pollers    []Poller
 	onFailure  []func(peer int)
 	failures   []int  // peers, in the order that they failed
 	progress   uint64 // completions and bytes moved
@@ -142,7 +141,7 @@ func (e *Engine) Stop() error {
 	}
 	e.stopped = true
 	transports := e.transports
-	e.transports, e.backlog, e.pollers = nil, nil, nil
+	e.transports, e.backlog = nil, nil
 	for _, c := range e.comms {
 		c.err, c.closed = errSessionClosed, true
 	}

@@ -143,16 +143,6 @@ func (r *Request) Receive(d Data) {
 	r.comm.e.consume(r, f)
 }
 
-// Unexpected yields the messages of a lane that no receive has matched.
-func (c *Comm) Unexpected(lane Lane, yield func(Status) bool) {
-	var st Status
-	for f := c.lanes[lane].unexpected.head; f != nil; f = f.newer {
-		if st.describe(&f.header, f.payload); !yield(st) {
-			return
-		}
-	}
-}
-
 // arrive matches an Eager or Offer frame.
 func (e *Engine) arrive(p *peer, h *transport.Header, payload []byte) {
 	c, lane := e.comm(h.Context), Lane(h.Lane)

@@ -4,21 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 
 	"github.com/gompi-hpc/gompi/mpilib/internal/transport"
 )
-
-// Poller is work that advances by looking at shared memory, not by messages.
-type Poller interface {
-	Poll() (progressed, finished bool)
-}
-
-// AddPoller has p polled in every round of progress until it has finished.
-func (e *Engine) AddPoller(p Poller) {
-	e.pollers = append(e.pollers, p)
-	e.rouse()
-}
 
 // Progress does one round of whatever can be done without waiting, and reports
 // whether there was anything. It is for callers that test in a loop of their own.
@@ -30,9 +18,6 @@ func (e *Engine) Progress() bool {
 
 func (e *Engine) advance() bool {
 	moved := e.poll()
-	if len(e.pollers) > 0 && e.runPollers() {
-		moved = true
-	}
 	if e.unsettled || e.waiting.parkedOnMemory > 0 {
 		e.settle()
 	}
@@ -53,18 +38,6 @@ func (e *Engine) poll() (moved bool) {
 	e.polling = false
 	if len(e.backlog) > 0 && e.flush() {
 		moved = true
-	}
-	return moved
-}
-
-func (e *Engine) runPollers() (moved bool) {
-	for i := 0; i < len(e.pollers); i++ {
-		progressed, finished := e.pollers[i].Poll()
-		moved = moved || progressed
-		if finished {
-			e.pollers = slices.Delete(e.pollers, i, i+1)
-			i--
-		}
 	}
 	return moved
 }
