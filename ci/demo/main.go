@@ -41,8 +41,8 @@ func demo(dir string) error {
 	}
 	for _, command := range []string{
 		"srun --mpi=list",
-		"srun --mpi=gompi -N4 -n8 ./hello",
-		"srun --mpi=gompi -N4 -n8 ./heat -png heat.png",
+		"srun --mpi=gompi -N4 --ntasks-per-node=2 ./hello",
+		"srun --mpi=gompi -N4 --ntasks-per-node=2 ./heat -png heat.png",
 	} {
 		if err := show(c, command); err != nil {
 			return err

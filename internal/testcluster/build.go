@@ -4,7 +4,6 @@ import (
 	"context"
 	_ "embed" // for janitor.sh
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -31,9 +30,6 @@ func janitor(dir string) *exec.Cmd {
 	return cmd
 }
 
-// janitorLifeline is kept reachable so that its pipe closes only when this process ends.
-var janitorLifeline io.Closer
-
 // scratch is this process's directory. It is not under /tmp, which each host replaces.
 var scratch = sync.OnceValues(func() (string, error) {
 	syscall.Umask(0o022) // other accounts must be able to read what we build
@@ -42,12 +38,13 @@ var scratch = sync.OnceValues(func() (string, error) {
 		return "", err
 	}
 	cmd := janitor(dir)
-	if janitorLifeline, err = cmd.StdinPipe(); err != nil {
+	if _, err := cmd.StdinPipe(); err != nil {
 		return "", err
 	}
 	if err := cmd.Start(); err != nil {
 		return "", err
 	}
+	go func() { _ = cmd.Wait() }() // keeps the pipe reachable, so it closes only when this process ends
 	return dir, os.Chmod(dir, 0o755)
 })
 
