@@ -28,7 +28,7 @@ const cacheable = 12 << 20
 func (e *Engine) sendAhead(r *Request) {
 	p := r.peer
 	n := p.limits.Chunk
-	if !p.shared || p.backlogged || e.waiting.crowded || r.data.Size() <= n {
+	if !p.shared || p.backlogged || e.takesTurns() || r.data.Size() <= n {
 		return
 	}
 	e.header = transport.Header{Kind: transport.Data, Context: latestOffer, Length: uint32(n)}
@@ -55,7 +55,7 @@ func (e *Engine) accept(r *Request, p *peer, o offer, onArrival bool) {
 		r.Complete(p.err)
 	case r.want == 0:
 		e.finishReceive(r)
-	case e.waiting.crowded && e.pull(r):
+	case e.takesTurns() && e.pull(r):
 		// The sender is probably not running, and would have to be for each ringful.
 	default:
 		if e.receiving.head == nil {

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"math/bits"
 	"runtime"
 	"time"
 
@@ -31,6 +32,10 @@ const (
 )
 
 func (e *Engine) sharesCPU() bool { return e.waiting.crowded || e.config.SharedProcess }
+
+// takesTurns is stronger evidence than crowded, which one wake-up of a runtime thread can set.
+// A rank that acts on it by pulling stops yielding, and so would be slow to find out its mistake.
+func (e *Engine) takesTurns() bool { return bits.OnesCount16(e.waiting.recentYields) >= 10 }
 
 func (e *Engine) othersWantToRun() bool { return e.waiting.wokeSomeone || e.contenders.Load() > 0 }
 
@@ -115,6 +120,9 @@ func (e *Engine) yield(now time.Duration) {
 		s.quickYields = 0
 	}
 	s.crowded = slow || s.crowded && s.quickYields < quickYieldsToTrust
+	if s.recentYields <<= 1; slow {
+		s.recentYields |= 1
+	}
 }
 
 func yieldThread() {

@@ -41,6 +41,7 @@ type waitState struct {
 	crowded        bool // yielding has lately let another thread run
 	wokeSomeone    bool
 	quickYields    int
+	recentYields   uint16 // a bit for each, set if it was slow
 	idleTests      uint
 	settled        int    // waits since the last link was made, up to fullySettled
 	visits         uint64 // of the program to the engine, to poll
