@@ -9,6 +9,8 @@ import (
 const (
 	// A payload up to copyLimit is copied behind its header: one plain write beats a gathered one.
 	copyLimit = 16 << 10
+	// In a burst, a copy that saves a write pays up to burstCopyLimit.
+	burstCopyLimit = 64 << 10
 	// holdLimit is how much may be held back for one write.
 	holdLimit = 128 << 10
 )
@@ -22,7 +24,7 @@ func (t *Transport) Send(peer int, h *transport.Header, payload []byte, more boo
 	if h.Kind == transport.Accept {
 		l.expectsData = true
 	}
-	if len(payload) > copyLimit {
+	if l.partial > 0 || len(payload) > copyLimit && (!more || len(payload) > burstCopyLimit) {
 		return t.sendDirect(l, h, payload)
 	}
 	if len(l.out) >= holdLimit {
