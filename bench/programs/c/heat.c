@@ -1,8 +1,10 @@
 /* The solver of examples/heat, in C: heat -n CELLS -steps STEPS. It reports as that program does. */
 #include <math.h>
 #include <mpi.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 static int rank, size, n, rows;
 
@@ -37,6 +39,12 @@ static double step(double *restrict next, const double *restrict cells)
 				change = fabs(next[at] - cells[at]);
 		}
 	return change;
+}
+
+static void leave(int signal)
+{
+	(void)signal;
+	_exit(0);
 }
 
 int main(int argc, char **argv)
@@ -82,6 +90,10 @@ int main(int argc, char **argv)
 		       n, n, steps, size, change, MPI_Wtime() - began, communication);
 	for (int i = 0; i < 8; i++)
 		MPI_Request_free(&halos[i / 4][i % 4]);
+	/* Over TCP, MPICH 4 often deadlocks in MPI_Finalize, under any launcher. The figures are already out. */
+	fflush(stdout);
+	signal(SIGALRM, leave);
+	alarm(2);
 	MPI_Finalize();
 	return 0;
 }
