@@ -2,12 +2,13 @@
 
 SOAK_STEPS ?= 500
 SOAK_SEED  ?= 1
+FUZZ_TIME  ?= 10s
 
 E2E_PACKAGES = $(sort $(dir $(shell grep -rl --include='*_test.go' --exclude-dir=build '^//go:build e2e' .)))
 # These tests mostly wait, so more run at once than there are CPUs.
 E2E_TEST     = $(GO) test -trimpath -tags e2e -count=1 -exec '$(CURDIR)/ci/as-root' -parallel 4
 
-.PHONY: demo test test-deps lint unit e2e soak
+.PHONY: demo test test-deps lint unit e2e soak fuzz
 
 demo: ## run examples on a throwaway Slurm cluster, installing what that needs
 	@ci/install-deps demo
@@ -34,3 +35,6 @@ e2e: all ## end-to-end tests on throwaway clusters; E2E_FLAGS go to go test
 
 soak: all ## SOAK_STEPS steps with random kills, seeded by SOAK_SEED
 	$(E2E_TEST) -timeout 0 -v -run '^TestSoak$$' ./e2e/faults -soak.steps $(SOAK_STEPS) -soak.seed $(SOAK_SEED)
+
+fuzz: ## run each fuzz target for FUZZ_TIME
+	GO='$(GO)' ci/fuzz $(FUZZ_TIME)
