@@ -31,9 +31,9 @@ var devices = []string{
 
 // The components depend on each other (the cm pml needs an mtl), so a user's choice of one, or of a file that may
 // hold one, rules out all of ours.
-var (
-	choiceInVariable = regexp.MustCompile(`^OMPI_MCA_(pml|mtl|btl|osc|mca_(base_)?param_files?(_prefix)?|mca_base_envar_file_prefix)=`)
-	choiceInFile     = regexp.MustCompile(`(?m)^\s*(pml|mtl|btl|osc)\s*=`)
+const (
+	choiceInVariable = `^OMPI_MCA_(pml|mtl|btl|osc|mca_(base_)?param_files?(_prefix)?|mca_base_envar_file_prefix)=`
+	choiceInFile     = `(?m)^\s*(pml|mtl|btl|osc)\s*=`
 )
 
 // Variables returns what to add to the environment of ranks that would otherwise get environ. It returns nothing
@@ -60,7 +60,7 @@ func hasDevice(root fs.FS) bool {
 }
 
 func userHasChosen(root fs.FS, environ []string) bool {
-	if slices.ContainsFunc(environ, choiceInVariable.MatchString) {
+	if slices.ContainsFunc(environ, regexp.MustCompile(choiceInVariable).MatchString) {
 		return true
 	}
 	home, _ := lookup(environ, "HOME")
@@ -69,7 +69,7 @@ func userHasChosen(root fs.FS, environ []string) bool {
 	}
 	// Open MPI could not read it either, if this fails.
 	parameters, _ := fs.ReadFile(root, path.Join(home, ".openmpi/mca-params.conf")[1:])
-	return choiceInFile.Match(parameters)
+	return regexp.MustCompile(choiceInFile).Match(parameters)
 }
 
 func lookup(environ []string, name string) (string, bool) {

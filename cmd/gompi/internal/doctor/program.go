@@ -46,14 +46,15 @@ func locateProgram(name string) (string, error) {
 	return filepath.Abs(path)
 }
 
-var (
+// Patterns are compiled where they are used, since every gompi command would pay for it at start.
+const (
 	// lddLine matches an MPI's core library in ldd's output, not its language bindings.
-	lddLine = regexp.MustCompile(`(?m)^\s*lib(?:mpi|mpich|mpi_cray|mpi_gnu\w*)\.so\S* => (.*) \(0x`)
-	lddLost = regexp.MustCompile(`(?m)^\s*(\S+) => not found`)
+	lddLine = `(?m)^\s*lib(?:mpi|mpich|mpi_cray|mpi_gnu\w*)\.so\S* => (.*) \(0x`
+	lddLost = `(?m)^\s*(\S+) => not found`
 	// banner is the start of what MPI_Get_library_version returns. Open MPI and MPICH keep
 	// the release as a string of its own, ahead of those of their bundled libraries.
-	banner      = regexp.MustCompile(`(Intel\(R\) MPI) Library|(MVAPICH2?|MPICH) Version|(Open MPI) v`)
-	bareRelease = regexp.MustCompile(`\x00\d+\.\d+\.\d+\x00`)
+	banner      = `(Intel\(R\) MPI) Library|(MVAPICH2?|MPICH) Version|(Open MPI) v`
+	bareRelease = `\x00\d+\.\d+\.\d+\x00`
 )
 
 func examineProgram(ctx context.Context, path string) *Program {
@@ -95,11 +96,12 @@ func (p *Program) identify(ctx context.Context) error {
 }
 
 func nameInside(library []byte) string {
-	match := banner.FindSubmatch(library)
+	match := regexp.MustCompile(banner).FindSubmatch(library)
 	if match == nil {
 		return ""
 	}
-	return string(bytes.TrimSpace(fmt.Appendf(nil, "%s %s", slices.Concat(match[1:]...), bytes.Trim(bareRelease.Find(library), "\x00"))))
+	release := bytes.Trim(regexp.MustCompile(bareRelease).Find(library), "\x00")
+	return string(bytes.TrimSpace(fmt.Appendf(nil, "%s %s", slices.Concat(match[1:]...), release)))
 }
 
 func linkedGompi(path string) string {
@@ -120,10 +122,10 @@ func (p *Program) resolveLibrary(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if lost := lddLost.FindStringSubmatch(listing); lost != nil {
+	if lost := regexp.MustCompile(lddLost).FindStringSubmatch(listing); lost != nil {
 		return fmt.Errorf("its library %s is not found", lost[1])
 	}
-	if found := lddLine.FindStringSubmatch(listing); found != nil {
+	if found := regexp.MustCompile(lddLine).FindStringSubmatch(listing); found != nil {
 		p.Library, err = filepath.EvalSymlinks(found[1])
 	}
 	return err

@@ -23,12 +23,12 @@ import (
 const slurmPrefix = "gompi."
 
 // slurmID matches JOB[.STEP], where JOB may be an array element or a heterogeneous component.
-var slurmID = regexp.MustCompile(`^(\d+(?:[_+]\d+)?)(?:\.(\d+))?$`)
+const slurmID = `^(\d+(?:[_+]\d+)?)(?:\.(\d+))?$`
 
 // Reports returns the report of each running step that name selects.
 // The empty name selects the user's one job on this host.
 func Reports(ctx context.Context, name string, request inspect.Request) ([]*stall.Report, error) {
-	if id := slurmID.FindStringSubmatch(name); id != nil {
+	if id := regexp.MustCompile(slurmID).FindStringSubmatch(name); id != nil {
 		return slurmReports(ctx, id[1], id[2], request)
 	}
 	jobs, err := inspect.Jobs()
