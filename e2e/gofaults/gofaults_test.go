@@ -17,7 +17,6 @@ const (
 	ignored   = `.*\(the program ignored this error\)`
 
 	anyFailure = -1
-	anyCode    = -2
 )
 
 var messages = regexp.MustCompile(`(?m)^.*gompi: .*$`)
@@ -39,12 +38,14 @@ func TestEachFaultEndsTheJobWithOneMessage(t *testing.T) {
 		{"finished-send", 1, finished},
 		{"finished-ignored", 1, finished + ignored},
 		{"finished-any", 1, `rank 0 on n1: Recv \(any source, tag 7\): every other rank has already finished`},
+		{"finished-waitany", 1, `rank 0 on n1: .*every other rank has already finished`},
+		{"finished-plan", 1, `rank 0 on n1: .*every other rank has already finished`},
 		{"error", 1, `rank 3 on n2: no input file; second line`},
 		{"panic", 2, `rank 3 on n2: panic at \S*faulty/main.go:\d+: runtime error: index out of range`},
 		{"panic-elsewhere", anyFailure, `rank 3 on n2 `},
 		{"goexit", 1, `rank 3 on n2: .*Goexit`},
 		{"abort", 42, `rank 3 on n2 called Abort with code 42: diverged`},
-		{"abort-zero", anyCode, `rank 3 on n2 called Abort with code 0`},
+		{"abort-zero", 0, `rank 3 on n2 called Abort with code 0`},
 		{"exit", anyFailure, `rank 3 on n2 `},
 		{"kill", anyFailure, `rank 3 on n2 `},
 	} {
@@ -52,7 +53,7 @@ func TestEachFaultEndsTheJobWithOneMessage(t *testing.T) {
 			t.Parallel()
 			c := testcluster.Borrow(t)
 			r := c.Srun(t, append([]string{"-N2", "-n4", program}, strings.Fields(fault.args)...)...)
-			if r.Code != fault.code && fault.code != anyCode && (fault.code != anyFailure || r.Code == 0) {
+			if r.Code != fault.code && (fault.code != anyFailure || r.Code == 0) {
 				t.Errorf("want exit code %d, got %v", fault.code, r)
 			}
 			want := regexp.MustCompile("gompi: " + fault.message)

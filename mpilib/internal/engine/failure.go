@@ -81,7 +81,7 @@ func (c *Comm) noteFailure(p *peer) {
 	}
 	reported := false
 	for r := range c.e.requests.pending {
-		wildcard := r.lane == User && r.rank == AnySource && (r.state == posted || r.state == probing)
+		wildcard := r.lane == User && r.awaitsAnyone()
 		if r.comm == c && (r.lane == Collective || wildcard) {
 			reported = reported || wildcard
 			r.Abandon(p.err)
@@ -183,10 +183,10 @@ func (e *Engine) watch() {
 		}
 	}
 	for _, w := range e.waiting.parked {
-		switch r := w.request; {
+		switch r := e.wildcardOf(w); {
 		case w.condition != nil && w.rank >= 0:
 			e.watchPeer(e.peer(w.comm.Peer(w.rank)))
-		case r != nil && !w.forAny && r.rank == AnySource && (r.state == posted || r.state == probing):
+		case r != nil:
 			// Another goroutine of this rank might be about to send, or to cancel.
 			if w.hopeless++; e.watchAnyone(r.comm) {
 				w.hopeless = 0
@@ -198,6 +198,37 @@ func (e *Engine) watch() {
 }
 
 const hopelessWatches = 8
+
+// wildcardOf returns the receive from any source that w cannot end without, or nil.
+func (e *Engine) wildcardOf(w *waiter) *Request {
+	r := w.request
+	if r == nil {
+		return nil
+	}
+	if whole, ok := r.owner.(Blocker); ok {
+		if r = whole.Blocking(); r == nil || r.lane != User {
+			return nil
+		}
+	}
+	if !r.awaitsAnyone() {
+		return nil
+	}
+	if w.forAny { // any other operation might yet end the wait
+		if e.requests.owned.head != nil {
+			return nil
+		}
+		for other := range e.requests.pending {
+			if other.comm != r.comm || !other.awaitsAnyone() {
+				return nil
+			}
+		}
+	}
+	return r
+}
+
+func (r *Request) awaitsAnyone() bool {
+	return r.rank == AnySource && (r.state == posted || r.state == probing)
+}
 
 func (e *Engine) watchPeer(p *peer) {
 	if !p.watched {

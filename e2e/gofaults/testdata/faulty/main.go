@@ -35,7 +35,7 @@ func run(ctx context.Context, c *mpi.Comm) error {
 	switch name := os.Args[1]; name {
 	case "truncate", "truncate-long", "type", "ignore", "ignore-and-hang", "expect":
 		return misfit(ctx, c, name)
-	case "finished", "finished-ignored", "finished-send", "finished-any":
+	case "finished", "finished-ignored", "finished-send", "finished-any", "finished-waitany", "finished-plan":
 		return waitInVain(ctx, c, name)
 	}
 	if err := c.Barrier(ctx); err != nil {
@@ -87,6 +87,12 @@ func waitInVain(ctx context.Context, c *mpi.Comm, name string) (err error) {
 		err = mpi.Send(ctx, c, make([]byte, 1<<20), last, 7)
 	case name == "finished-any":
 		_, err = mpi.Recv(ctx, c, []int{0}, mpi.AnySource, 7)
+	case name == "finished-waitany":
+		_, _, err = mpi.WaitAny(ctx, []mpi.Request{mpi.Irecv(c, []int{0}, mpi.AnySource, 7)})
+	case name == "finished-plan":
+		plan := c.NewPlan()
+		plan.Recv(mpi.Slice([]int{0}), mpi.AnySource, 7)
+		err = plan.Run(ctx)
 	default:
 		_, err = mpi.Recv(ctx, c, []int{0}, last, 7)
 	}
