@@ -57,6 +57,11 @@ func Dial(ctx context.Context, config Config, endpoint Endpoint, want hello.Iden
 	}
 	for redials := 0; ; redials++ {
 		conn, err := race(ctx, &config, addrs, want)
+		// Package net sees a deadline pass a moment before the context does.
+		if deadline, ok := ctx.Deadline(); ok && err != nil && time.Until(deadline) <= 0 {
+			<-ctx.Done()
+			return nil, context.Cause(ctx)
+		}
 		dropped := errors.Is(err, io.EOF) || errors.Is(err, unix.ECONNRESET) || errors.Is(err, unix.EPIPE)
 		if !dropped || redials == maxRedials {
 			return conn, ExplainLimit(err)

@@ -1,6 +1,7 @@
 package netif
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -9,6 +10,7 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/gompi-hpc/gompi/internal/hello"
 	"github.com/gompi-hpc/gompi/internal/settings"
@@ -138,6 +140,20 @@ func TestADroppedHandshakeIsDialledAgain(t *testing.T) {
 	dropped.Close()
 	if err := <-dialed; err != nil {
 		t.Error(err)
+	}
+}
+
+// lateContext has a deadline that has passed, as package net can see before Done is closed.
+type lateContext struct{ context.Context }
+
+func (lateContext) Deadline() (time.Time, bool) { return time.Unix(1, 0), true }
+
+func TestADeadlineGivesTheContextsCause(t *testing.T) {
+	cause := errors.New("out of patience")
+	ctx, cancel := context.WithTimeoutCause(t.Context(), 50*time.Millisecond, cause)
+	defer cancel()
+	if _, err := Dial(lateContext{ctx}, config(1), listen(t, config(0)).Endpoint(), identity(0)); !errors.Is(err, cause) {
+		t.Errorf("got %v", err)
 	}
 }
 
