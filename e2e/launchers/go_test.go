@@ -76,6 +76,11 @@ func TestOneBinaryUnderEveryLauncher(t *testing.T) {
 				l.words = l.peer.Launcher + " " + l.words
 			}
 			c := borrow(t)
+			if l.name == "pmix" {
+				if r := c.Run(t, "srun", "--mpi=list"); !strings.Contains(r.Stdout+r.Stderr, "pmix") {
+					testcluster.Missing(t, "this Slurm was built without its pmix plugin")
+				}
+			}
 			for _, action := range [][]string{nil, {"child"}, {"init"}} {
 				assertNodes(t, run(t, c, l.words, append([]string{probe(t)}, action...)...).OK(t), l.nodes)
 			}

@@ -16,7 +16,7 @@ func TestMistakesAreToldOnceUnderEveryLauncher(t *testing.T) {
 		"alone":      nil,
 		"gompi run":  {"gompi", "run", "-n", "4"},
 		"srun":       {"srun", "--mpi=gompi", "-N2", "-n4"},
-		"stock srun": {"srun", "--mpi=pmix", "-N2", "-n4"},
+		"stock srun": {"srun", "--mpi=pmi2", "-N2", "-n4"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -37,7 +37,8 @@ func TestProgramsWithoutMPIBehaveAsUnderNone(t *testing.T) {
 		{"signal mask", `srun -N1 grep -E 'Sig(Blk|Ign)' /proc/self/status`, "SigBlk", 0},
 		{"background child", `srun -N1 sh -c 'sleep 2 >/dev/null 2>&1 & echo parent'`, "parent", 0},
 		{"batch", `sbatch -Q -N2 -o out.$$ --wrap 'srun hostname; echo end'; until grep -qs end out.$$; do sleep 0.05; done; cat out.$$`, "n2", 0},
-		{"pty", `script -qec "srun -N1 --pty sh -c 'test -t 0 && echo terminal'" /dev/null | tr -d '\0'`, "terminal", 0},
+		// The input never ends, since script would then type a character whose echo races with the output.
+		{"pty", `mkfifo in.$$; script -qec "srun -N1 --pty sh -c 'test -t 0 && echo terminal'" /dev/null <>in.$$`, "terminal", 0},
 		{"export none", `SECRET=1 srun -N2 --export=NONE /bin/sh -c 'echo "[$SECRET]"'`, "[]", 0},
 		{"nested", `srun -N2 sh -c '[ $SLURM_PROCID = 1 ] || srun --overlap -N2 -n2 hostname'`, "n2", 0},
 		{"concurrent", `salloc -Q -N2 -n16 sh -c 'for i in 1 2 3 4 5 6; do srun --overlap -N2 -n2 echo $i & done; wait'`, "6", 0},

@@ -47,7 +47,7 @@ func classicReport(t *testing.T) string {
 }
 
 func TestStallAbortEndsTheJobWithOneReport(t *testing.T) {
-	for _, mpi := range []string{"gompi", "pmix"} {
+	for _, mpi := range []string{"gompi", "pmi2"} {
 		t.Run(mpi, func(t *testing.T) {
 			t.Parallel()
 			c, p := startBranch(t, mpi, "recv", "GOMPI_STALL_ABORT=2s")
