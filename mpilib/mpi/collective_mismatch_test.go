@@ -3,6 +3,7 @@ package mpi_test
 import (
 	"context"
 	"fmt"
+	"sync"
 	"testing"
 
 	"github.com/gompi-hpc/gompi/mpilib/mpi"
@@ -93,18 +94,18 @@ func TestDisagreementsNameBothSides(t *testing.T) {
 
 func TestDisagreementIsFoundPastRanksThatCompute(t *testing.T) {
 	t.Parallel()
-	found := make(chan struct{})
+	// The others stay out until both have their error: their closing is a second disagreement.
+	var found sync.WaitGroup
+	found.Add(2)
 	onNodes(t, 6, "blocks", func(t *testing.T, c *mpi.Comm) {
 		rows, err := c.Dup(t.Context(), mpi.Named("rows"))
 		mustWork(t, err)
 		if c.Rank()%3 != 0 {
-			<-found
+			found.Wait()
 			return
 		}
 		err = mpi.Bcast(t.Context(), rows, []int{0}, 1+c.Rank())
-		if c.Rank() == 0 {
-			close(found)
-		}
+		found.Done()
 		failsWith(t, err, mpi.ErrMismatch, `communicator "rows"`, "rank 0 ", "rank 3 ")
 	})
 }
