@@ -172,6 +172,11 @@ func (b *pmiBoard) Abort(code int, message string) {
 	b.beginAbort(code, message, b.ended)
 	sayLast(message)
 	_ = b.client.Send(pmi.New("abort").WithInt("exitcode", code)) // the exit ends the job if this did not
+	// Abort has no reply, and Slurm drops it unread if the node's last task exits first.
+	select {
+	case <-b.ended:
+	case <-time.After(2 * echoDelay):
+	}
 	os.Exit(code)
 }
 
