@@ -48,9 +48,12 @@ func TestSurvivorsShrinkAndFinish(t *testing.T) {
 	} {
 		t.Run(strings.Join(test.victims, ","), func(t *testing.T) {
 			t.Parallel()
-			r := testcluster.Borrow(t).Srun(t, append([]string{"-N4", "-n8", program}, test.victims...)...)
-			if want := strings.Repeat(fmt.Sprintln("survivors", test.want), len(test.want)); r.Stdout != want {
-				t.Errorf("got\n%swant\n%s%s", r.Stdout, want, r.Stderr)
+			c := testcluster.Borrow(t)
+			// Once a task has been killed, srun may exit without reading the others' last lines.
+			r := c.Srun(t, append([]string{"-N4", "-n8", "--output=survivor.%t", program}, test.victims...)...)
+			got := c.Run(t, "sh", "-c", "cat survivor.*; rm survivor.*").OK(t)
+			if want := strings.Repeat(fmt.Sprintln("survivors", test.want), len(test.want)); got != want {
+				t.Errorf("got\n%swant\n%s%s", got, want, r.Stderr)
 			}
 			if r.Code != 137 { // Slurm reports the worst task's status
 				t.Errorf("exit code %d, want that of a killed rank\n%s", r.Code, r.Stderr)

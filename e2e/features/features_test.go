@@ -88,8 +88,9 @@ func TestFarmOutlivesAKilledRank(t *testing.T) {
 	t.Parallel()
 	farm, c := example(t, "farm"), testcluster.Borrow(t)
 	for _, victim := range []string{"4", "0"} {
-		result := c.Srun(t, "-N3", "-n6", farm, "-tasks=10", "-kill="+victim)
-		expectText(t, result.Stdout, "9592 primes below 100000, as the sieve says; 5 of 6 ranks finished")
+		// Once a task has been killed, srun may exit without reading the others' last lines.
+		result := c.Srun(t, "-N3", "-n6", "--output=farm.%t", farm, "-tasks=10", "-kill="+victim)
+		expectText(t, c.Run(t, "sh", "-c", "cat farm.*; rm farm.*").OK(t), "9592 primes below 100000, as the sieve says; 5 of 6 ranks finished")
 		if expectText(t, result.Stderr, "task "+victim+": Killed"); t.Failed() {
 			t.Fatal(result)
 		}
