@@ -6,8 +6,6 @@ package mismatch_test
 
 import (
 	"regexp"
-	"strconv"
-	"strings"
 	"testing"
 	"time"
 
@@ -45,7 +43,6 @@ func TestDisagreementEndsTheJob(t *testing.T) {
 			t.Parallel()
 			c := testcluster.Borrow(t) // which asserts that nothing is left
 			r := c.Srun(t, test.nodes, "-n4", program, test.mode)
-			ended := time.Now()
 			lines := regexp.MustCompile(`(?m)^.*gompi: .*$`).FindAllString(r.Stderr, -1)
 			want := regexp.MustCompile(`gompi: ranks? \S+ on n\S+: .*ranks disagree on ` + test.want)
 			if r.Code != 1 || len(lines) != 1 || !want.MatchString(lines[0]) {
@@ -55,11 +52,8 @@ func TestDisagreementEndsTheJob(t *testing.T) {
 				t.Errorf("slurmd.log lacks the message:\n%s", log)
 			}
 			// The limit is far above the real time, and far below the stall report's.
-			began, err := strconv.ParseInt(strings.TrimSpace(r.Stdout), 10, 64)
-			if took := ended.Sub(time.Unix(0, began)); err != nil || took > 20*time.Second {
-				t.Errorf("the job ended %v after the fault (%v)", took, err)
-			} else {
-				t.Logf("after %v: %s", took, lines[0])
+			if r.Elapsed > 30*time.Second {
+				t.Errorf("the job took %v to end", r.Elapsed)
 			}
 		})
 	}

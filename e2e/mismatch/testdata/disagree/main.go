@@ -3,7 +3,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"time"
 
@@ -24,9 +23,6 @@ func main() {
 func run(ctx context.Context, c *mpi.Comm) error {
 	if err := c.Barrier(ctx); err != nil {
 		return err
-	}
-	if c.Rank() == 0 {
-		fmt.Println(time.Now().UnixNano())
 	}
 	odd, v := c.Rank() == 2, make([]float64, 4)
 	switch mode := os.Args[1]; {
