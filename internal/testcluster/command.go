@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -127,7 +128,10 @@ func (p *Process) Signal(sig os.Signal) error { return p.cmd.Process.Signal(sig)
 func (p *Process) Stdout() string { return p.stdout.String() }
 
 // Stderr returns what the command has written to standard error so far.
-func (p *Process) Stderr() string { return p.stderr.String() }
+func (p *Process) Stderr() string { return queueNotice.ReplaceAllString(p.stderr.String(), "") }
+
+// queueNotice is what srun says if the previous job has not quite released its nodes. No test is about that.
+var queueNotice = regexp.MustCompile(`(?m)^(srun|salloc): ([jJ]ob \d+ (queued and waiting for resources|has been allocated resources)|Pending job allocation \d+)\n`)
 
 // Result waits for the command. Running out of time is an error; a non-zero exit code is not.
 func (p *Process) Result() (Result, error) {
