@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"syscall"
 
+	"github.com/gompi-hpc/gompi/internal/socket"
 	"github.com/gompi-hpc/gompi/launch/internal/boot"
 	"github.com/gompi-hpc/gompi/launch/internal/console"
 	"github.com/gompi-hpc/gompi/launch/internal/thrift"
@@ -91,6 +91,7 @@ func (d DVM) Run(job Job) (int, error) {
 	if err != nil {
 		return 0, err
 	}
+	submit.Batch = true
 	code, err := console.Run(conn, submit, job.TagOutput)
 	if errors.Is(err, console.ErrLost) {
 		err = fmt.Errorf("DVM %s ended before the job did, and its ranks with it; start it again with gompi dvm start", d.name())
@@ -152,15 +153,15 @@ func (d DVM) connect() (*wire.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	socket, err := net.DialUnix("unix", nil, address)
+	link, err := socket.DialLocal(address, socket.Stream)
 	if errors.Is(err, syscall.ECONNREFUSED) {
 		return nil, fmt.Errorf("you have no DVM %s on this host; start one with gompi dvm start", d.name())
 	} else if err != nil {
 		return nil, err
 	}
-	conn, err := greet(socket, d.name())
+	conn, err := greet(link, d.name())
 	if err != nil {
-		socket.Close()
+		link.Close()
 	}
 	return conn, err
 }

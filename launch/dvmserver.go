@@ -14,7 +14,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/gompi-hpc/gompi/internal/hello"
-	"github.com/gompi-hpc/gompi/internal/peercred"
+	"github.com/gompi-hpc/gompi/internal/socket"
 	"github.com/gompi-hpc/gompi/launch/internal/control"
 	"github.com/gompi-hpc/gompi/launch/internal/wire"
 )
@@ -22,18 +22,18 @@ import (
 const maxDVMName = 64
 
 // dvmAddress is in the abstract namespace, so that even SIGKILL leaves no file.
-func dvmAddress(name string) (*net.UnixAddr, error) {
+func dvmAddress(name string) (string, error) {
 	if len(name) > maxDVMName || !utf8.ValidString(name) {
-		return nil, fmt.Errorf("a DVM's name is text of at most %d bytes", maxDVMName)
+		return "", fmt.Errorf("a DVM's name is text of at most %d bytes", maxDVMName)
 	}
-	return &net.UnixAddr{Net: "unix", Name: fmt.Sprintf("@gompi-dvm/%d/%s", os.Geteuid(), name)}, nil
+	return fmt.Sprintf("gompi-dvm/%d/%s", os.Geteuid(), name), nil
 }
 
 // greet is run by both ends of a DVM's socket. Anyone can connect to an abstract
 // address, or listen on one, so each asks the kernel who the other is before it
 // sends anything. They then check that their releases can work together.
-func greet(socket *net.UnixConn, name string) (*wire.Conn, error) {
-	peer, err := peercred.Of(socket)
+func greet(link *socket.Conn, name string) (*wire.Conn, error) {
+	peer, err := link.Peer()
 	if err != nil {
 		return nil, err
 	}
@@ -43,8 +43,8 @@ func greet(socket *net.UnixConn, name string) (*wire.Conn, error) {
 	host, _ := os.Hostname()
 	self := hello.New(hello.Identity{Role: hello.Tool, Job: name}, host)
 	var answer [hello.Size]byte
-	if _, err = socket.Write(self.Encode()[:]); err == nil {
-		_, err = io.ReadFull(socket, answer[:])
+	if _, err = link.Write(self.Encode()[:]); err == nil {
+		_, err = io.ReadFull(link, answer[:])
 	}
 	if err != nil {
 		return nil, fmt.Errorf("DVM %s is stopping", name)
@@ -56,7 +56,7 @@ func greet(socket *net.UnixConn, name string) (*wire.Conn, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot use DVM %s: %w; end it with kill %d", name, err, peer.Pid)
 	}
-	return wire.NewConn(socket), nil
+	return wire.NewConn(link), nil
 }
 
 // serveDVM is the background process that DVM.Start makes.
@@ -91,7 +91,7 @@ func serveDVM() error {
 
 type dvmServer struct {
 	name       string
-	listener   *net.UnixListener
+	listener   *socket.Listener
 	controller *control.Controller
 	stop       func()
 
@@ -104,7 +104,7 @@ func startDVM(ctx context.Context, starter *wire.Conn, spec *wire.Boot) (*dvmSer
 	if err != nil {
 		return nil, err
 	}
-	listener, err := net.ListenUnix("unix", address)
+	listener, err := socket.ListenLocal(address, socket.Stream)
 	if errors.Is(err, syscall.EADDRINUSE) {
 		return nil, fmt.Errorf("DVM %s is already running; stop it with gompi dvm stop, or choose another --name", spec.Name)
 	} else if err != nil {
@@ -121,21 +121,21 @@ func startDVM(ctx context.Context, starter *wire.Conn, spec *wire.Boot) (*dvmSer
 
 func (s *dvmServer) accept() {
 	for {
-		socket, err := s.listener.AcceptUnix()
+		link, err := s.listener.Next()
 		if errors.Is(err, net.ErrClosed) {
 			return
 		} else if err != nil { // out of descriptors: clients wait until a job ends
 			time.Sleep(50 * time.Millisecond)
 			continue
 		}
-		go s.serve(socket)
+		go s.serve(link)
 	}
 }
 
-func (s *dvmServer) serve(socket *net.UnixConn) {
-	conn, err := greet(socket, s.name)
+func (s *dvmServer) serve(link *socket.Conn) {
+	conn, err := greet(link, s.name)
 	if err != nil {
-		socket.Close()
+		link.Close()
 		return
 	}
 	m, _ := conn.Receive()

@@ -82,7 +82,7 @@ func (job Job) submission() (*wire.Submit, error) {
 	}
 	submit := &wire.Submit{
 		Environ: wire.Bytes(environ), PerNode: int32(min(job.PerNode, place.MaxRanks)), ByNode: job.ByNode,
-		BindTo: job.BindTo, TimeoutNanos: int64(job.Timeout), HasInput: !job.NoStdin,
+		BindTo: job.BindTo, TimeoutNanos: int64(job.Timeout), HasInput: !job.NoStdin && !isEmptyDevice(os.Stdin),
 	}
 	for _, p := range job.Programs {
 		if p.Count > place.MaxRanks {
@@ -109,6 +109,12 @@ func (job Job) submission() (*wire.Submit, error) {
 		})
 	}
 	return submit, nil
+}
+
+func isEmptyDevice(f *os.File) bool {
+	info, err := f.Stat()
+	null, nullErr := os.Stat(os.DevNull)
+	return err == nil && nullErr == nil && os.SameFile(info, null)
 }
 
 func exists(path string) bool {

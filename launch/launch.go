@@ -130,5 +130,5 @@ func startController(ctx context.Context, hosts []place.Host, launcher string) (
 	} else if err != nil {
 		return nil, err
 	}
-	return control.New(hosts, fleet, config.Ports), nil
+	return control.New(hosts, fleet), nil
 }

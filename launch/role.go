@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/gompi-hpc/gompi/launch/internal/wire"
+
 	"github.com/gompi-hpc/gompi/launch/internal/boot"
 	"github.com/gompi-hpc/gompi/launch/internal/daemon"
 	"github.com/gompi-hpc/gompi/launch/internal/thrift"
@@ -13,6 +15,7 @@ import (
 // is one of the copies of gompi that the package starts. main must call it first.
 func ServeRole(args []string) (isRole bool, err error) {
 	if len(args) < 2 || args[0] != boot.RoleArgument {
+		go wire.WarmUp() // while the caller reads its command line
 		return false, nil
 	}
 	role, rest := args[1], args[2:]
@@ -39,9 +42,9 @@ func serveDaemon(remote bool) error {
 	if remote {
 		connect = boot.Join
 	}
-	conn, headHost, err := connect()
+	conn, err := connect()
 	if err == nil {
-		daemon.Serve(conn, headHost)
+		daemon.Serve(conn)
 	}
 	return err
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/gompi-hpc/gompi/internal/netif"
 	"github.com/gompi-hpc/gompi/internal/pmix"
+	"github.com/gompi-hpc/gompi/internal/socket"
 	"github.com/gompi-hpc/gompi/pmixsrv/internal/wire"
 )
 
@@ -45,14 +46,31 @@ func (h *handshakes) dropAll() {
 	*h = nil
 }
 
-func (s *Server) acceptClients() {
+// An ownerCheck asks the kernel which user holds the other end of a connection.
+type ownerCheck func(*socket.Conn) (uid uint32, err error)
+
+func tcpOwner(conn *socket.Conn) (uint32, error) {
+	return socketOwner(conn.PeerAddress(), conn.OwnAddress())
+}
+
+func localOwner(conn *socket.Conn) (uint32, error) {
+	peer, err := conn.Peer()
+	return peer.Uid, err
+}
+
+func (s *Server) listenForClients(door *socket.Listener, owner ownerCheck) {
+	s.doors = append(s.doors, door)
+	go s.acceptClients(door, owner)
+}
+
+func (s *Server) acceptClients(door *socket.Listener, owner ownerCheck) {
 	for failures := 0; ; {
-		conn, err := s.cfg.Clients.Accept()
+		conn, err := door.Next()
 		if errors.Is(err, net.ErrClosed) {
 			return
 		}
 		if err == nil {
-			err = s.admit(conn)
+			err = s.admit(conn, owner)
 		}
 		if err == nil {
 			failures = 0
@@ -70,8 +88,8 @@ func (s *Server) acceptClients() {
 
 // admit drops another user's connection before reading a byte of it.
 // It returns an error only if the server itself is at fault.
-func (s *Server) admit(conn net.Conn) error {
-	uid, err := socketOwner(conn.RemoteAddr().(*net.TCPAddr).AddrPort(), conn.LocalAddr().(*net.TCPAddr).AddrPort())
+func (s *Server) admit(conn *socket.Conn, owner ownerCheck) error {
+	uid, err := owner(conn)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
@@ -92,7 +110,7 @@ func (s *Server) admit(conn net.Conn) error {
 	return nil
 }
 
-func (s *Server) serveClient(conn net.Conn) {
+func (s *Server) serveClient(conn *socket.Conn) {
 	defer conn.Close()
 	h, err := pmix.ReadHandshake(conn)
 	if err == nil {
@@ -115,7 +133,7 @@ func (s *Server) serveClient(conn net.Conn) {
 	if c.refusal == nil && !h.IsGo() {
 		c.topology = s.topology()
 	}
-	err = c.serve()
+	err = c.serve(conn)
 	c.flush(time.Now().Add(leaveLimit))
 	s.locked(func() {
 		delete(s.outboxes, &c.outbox)

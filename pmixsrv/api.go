@@ -1,6 +1,7 @@
 package pmixsrv
 
 import (
+	"io"
 	"net"
 	"os/exec"
 
@@ -17,7 +18,11 @@ type Job struct {
 	Slots    []int    // ranks that each node may hold, spawned ones included; nil for no limit
 }
 
-// HeadConfig is what a host gives to StartHead.
+// A Relay is a connection that the host carries over one of its own, which it has already
+// secured. Its Write must not block, and it ends only once its other end has gone.
+type Relay interface{ io.ReadWriteCloser }
+
+// HeadConfig is what a host gives to StartHead or, without Listener and Token, to NewRelayedHead.
 type HeadConfig struct {
 	Job      Job
 	Listener net.Listener // a TCP listener where nodes join; the head closes it
@@ -44,8 +49,11 @@ type ServerConfig struct {
 	Environ    []string // the job's environment: settings, TMPDIR, and the base for spawned ranks
 	Log        zerolog.Logger
 
-	// Clients is a listener on 127.0.0.1 for PMIx clients, if the host has already made one.
-	Clients net.Listener
+	// HeadRelay, if set, leads to the head, in place of HeadAddrs and Token.
+	HeadRelay Relay
+	// PeerRelays is empty, or leads to every other node, so that the server opens no port.
+	PeerRelays map[int]Relay
+
 	// Report shows text to the user: what GOMPI_DEBUG asks for, and why a server that could not
 	// join the head kills its ranks.
 	Report func(text string)

@@ -4,12 +4,12 @@ import (
 	"bufio"
 	"errors"
 	"fmt"
-	"net"
-	"syscall"
+	"io"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/gompi-hpc/gompi/internal/pmix"
+	"github.com/gompi-hpc/gompi/internal/socket"
 	"github.com/gompi-hpc/gompi/pmixsrv/internal/wire"
 )
 
@@ -44,8 +44,12 @@ func (c *client) library() string {
 	return printable("libpmix " + c.handshake.Version)
 }
 
-func (c *client) serve() error {
-	in := bufio.NewReaderSize(quickAcker{c.conn}, 1024)
+func (c *client) serve(conn *socket.Conn) error {
+	var source io.Reader = conn
+	if !c.handshake.IsGo() {
+		source = quickAcker{conn}
+	}
+	in := bufio.NewReaderSize(source, 1024)
 	for {
 		frame, err := pmix.ReadFrame(in)
 		if err != nil {
@@ -62,14 +66,10 @@ func (c *client) serve() error {
 
 // quickAcker acknowledges at once. libpmix leaves Nagle's algorithm on,
 // so a request that gets no reply would otherwise delay the next by 40 ms.
-type quickAcker struct{ net.Conn }
+type quickAcker struct{ *socket.Conn }
 
 func (q quickAcker) Read(b []byte) (int, error) {
-	if socket, ok := q.Conn.(syscall.Conn); ok {
-		if raw, err := socket.SyscallConn(); err == nil {
-			_ = raw.Control(func(fd uintptr) { _ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_QUICKACK, 1) })
-		}
-	}
+	_ = q.Control(func(fd int) error { return socket.SetOption(fd, unix.IPPROTO_TCP, unix.TCP_QUICKACK, 1) })
 	return q.Conn.Read(b)
 }
 
@@ -181,8 +181,12 @@ func (c *client) encoder() *pmix.Encoder { return c.handshake.Format.NewEncoder(
 func (r *request) ok() *pmix.Encoder { return r.encoder().Status(pmix.StatusOK) }
 
 func (r *request) send(e *pmix.Encoder) {
-	r.write(pmix.Frame{Tag: r.tag, Payload: e.Payload()}.Append(nil))
+	if !r.unanswered() {
+		r.write(pmix.Frame{Tag: r.tag, Payload: e.Payload()}.Append(nil))
+	}
 }
+
+func (r *request) unanswered() bool { return r.tag == pmix.TagUnanswered && r.handshake.IsGo() }
 
 // finish answers with a status alone. Only a Go rank can be told the reason as well.
 func (r *request) finish(err error) {
@@ -200,6 +204,9 @@ func (r *request) finish(err error) {
 	}
 	if r.proc != nil {
 		r.proc.logf(debug3, "%v failed: %v", r.command, err)
+		if r.unanswered() { // the rank will never know, and its peers would wait for it
+			r.proc.raiseAbort(1, fmt.Sprintf("its %v failed: %v", r.command, err))
+		}
 	}
 	r.send(reply)
 }

@@ -74,7 +74,11 @@ func (r *request) fence() {
 	}
 	done := func(_ uint64, err error) {
 		clear(r.blocksSent) // the ranks may have committed more
-		if err != nil || r.command != pmix.CmdConnect || r.handshake.IsGo() {
+		if err == nil && r.handshake.IsGo() {
+			r.send(r.ok().Infos(pmix.Infos{{Key: pmix.KeyOnlyJob, Value: pmix.Bool(len(r.server.jobs) == 1)}})) // see pmix.Client.LastFence
+			return
+		}
+		if err != nil || r.command != pmix.CmdConnect {
 			r.finish(err)
 			return
 		}

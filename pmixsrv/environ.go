@@ -2,6 +2,7 @@ package pmixsrv
 
 import (
 	"fmt"
+	"net"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,8 +21,8 @@ var inherited = []string{
 	"PMI_FD=", "PMI_PORT=", "PMI_ID=", "PMI_JOBID=", "PMI_SPAWNED=",
 }
 
-func (s *Server) sharedEnvironment() []string {
-	uri := fmt.Sprintf("gompid.%d;tcp4://%v", s.cfg.Node, s.clientAddress())
+func (s *Server) sharedEnvironment(clients net.Addr) []string {
+	uri := fmt.Sprintf("gompid.%d;tcp4://%v", s.cfg.Node, clients)
 	env := []string{
 		pmix.EnvURIPrefix + "41=" + uri, pmix.EnvURIPrefix + "4=" + uri, pmix.EnvURIPrefix + "3=" + uri,
 		pmix.EnvVersion + "=" + claimedVersion, pmix.EnvHostname + "=" + s.cfg.NodeName,

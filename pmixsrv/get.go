@@ -37,7 +37,7 @@ func (p *proc) get(g *get) {
 		owner.whenCommitted(g.run, func() { s.finishGet(g) })
 	case owner != nil || !g.fresh && g.satisfied():
 		s.finishGet(g)
-	case g.fresh:
+	case g.fresh || g.aloneInBlock():
 		s.fetchOne(g)
 	default:
 		s.fetchBlock(g)
@@ -57,6 +57,11 @@ func (g *get) known(rank int) *rankData {
 		return nil
 	}
 	return data
+}
+
+func (g *get) aloneInBlock() bool {
+	_, ranks := g.job.blockOf(g.rank)
+	return len(ranks) == 1
 }
 
 func (g *get) satisfied() bool {

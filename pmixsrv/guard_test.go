@@ -41,7 +41,7 @@ func TestTokenWorksOnceForEachNode(t *testing.T) {
 
 func TestStrayConnectionsDoNoHarm(t *testing.T) {
 	st := startStep(t, 2, 1)
-	for _, addr := range []string{st.addr, st.servers[0].clientAddress().String()} {
+	for _, addr := range []string{st.addr, st.servers[0].doors[0].Addr().String()} {
 		for i := range 2 * spareHandshakes {
 			conn := must(net.Dial("tcp", addr))
 			defer conn.Close()
@@ -216,4 +216,16 @@ func FuzzHeadMessage(f *testing.F) {
 			}
 		})
 	})
+}
+
+func TestAnUnansweredCommitThatFailsEndsTheJob(t *testing.T) {
+	st := startStep(t, 1, 2)
+	c := must(pmix.Dial(st.ctx, st.target(0), nil))
+	defer c.Close()
+	for _, key := range []string{"a", "b", "c"} {
+		c.CommitUnanswered([]pmix.KVal{{Key: key, Value: make(pmix.Bytes, maxCommitted/3+1)}})
+	}
+	if report := receive(st, "a report", st.reports); !strings.Contains(report, "may commit at most") {
+		t.Errorf("got %q", report)
+	}
 }

@@ -3,7 +3,6 @@ package pmixsrv
 import (
 	"errors"
 	"fmt"
-	"net"
 	"slices"
 	"sync"
 	"time"
@@ -74,25 +73,35 @@ func (j *headJob) retire(h *Head, rank int) {
 
 // StartHead starts serving cfg.Listener and returns at once.
 func StartHead(cfg HeadConfig) (*Head, error) {
-	socket, isTCP := cfg.Listener.(*net.TCPListener)
-	if !isTCP {
-		return nil, errors.New("the head needs a TCP listener")
-	}
 	h, err := newHead(cfg)
 	if err != nil {
-		return nil, errors.Join(err, socket.Close())
+		return nil, errors.Join(err, cfg.Listener.Close())
 	}
 	joinConfig := netif.Config{
 		Self:     hello.New(hello.Identity{Role: hello.Head, Job: cfg.Job.Name}, hostName()),
 		Settings: h.settings, KeyFor: h.keyFor, Refused: h.refused,
 		Loopback: true, // the host publishes the addresses, so the listener need not find them
 	}
-	l, err := netif.Serve(socket, joinConfig)
+	l, err := netif.Serve(cfg.Listener, joinConfig)
 	if err != nil {
 		return nil, err
 	}
 	h.serve(tcpAcceptor{l})
 	return h, nil
+}
+
+// NewRelayedHead makes a head that listens on no port. ServeRelays must follow.
+func NewRelayedHead(cfg HeadConfig) (*Head, error) { return newHead(cfg) }
+
+// ServeRelays starts serving each node's relay, and returns at once.
+func (h *Head) ServeRelays(relays []Relay) {
+	h.startDiagnosis()
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for i, n := range h.nodes {
+		h.welcome(n, newRelayedLink(relays[i]))
+		go h.hear(n)
+	}
 }
 
 func newHead(cfg HeadConfig) (*Head, error) {
@@ -209,7 +218,9 @@ func (h *Head) Close() (exitCode int, failed bool) {
 	if failed {
 		<-h.ended
 	}
-	_ = h.listener.Close()
+	if h.listener != nil {
+		_ = h.listener.Close()
+	}
 	var cleanups []func()
 	var links []*link
 	h.locked(func() {

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/gompi-hpc/gompi/internal/netif"
 	"github.com/gompi-hpc/gompi/internal/pmix"
 	"github.com/gompi-hpc/gompi/internal/version"
 )
@@ -42,6 +43,7 @@ func (p *proc) goJobInfo() []pmix.KVal {
 		kval(pmix.KeyRankMap, pmix.String(p.job.ranks.String())),
 		kval(pmix.KeyStepKey, pmix.Bytes(s.stepKey)),
 		kval(pmix.KeyHostname, pmix.String(s.cfg.NodeName)),
+		kval(pmix.KeyNetwork, pmix.String(netif.DescribeHost())),
 		kval(pmix.KeyAppNumber, count(app)),
 	}, s.parentKeys(p.job)...)
 }

@@ -24,20 +24,31 @@ func (s *Server) dialHead() (net.Conn, error) {
 	return s.network.dialHead(s.ctx, cfg, s.cfg.HeadAddrs)
 }
 
+func (s *Server) linkToHead() (*link, error) {
+	if s.cfg.HeadRelay != nil {
+		return newRelayedLink(s.cfg.HeadRelay), nil
+	}
+	conn, err := s.dialHead()
+	if err != nil {
+		return nil, err
+	}
+	return newLink(conn), nil
+}
+
 // join runs for as long as the link to the head lasts.
 func (s *Server) join() {
-	conn, err := s.dialHead()
+	head, err := s.linkToHead()
 	var first *wire.Message
 	if err == nil {
-		first, err = readWelcome(s.ctx, conn)
+		first, err = readWelcome(s.ctx, head.conn)
 	}
 	s.mu.Lock()
 	if err == nil {
 		err = errors.Join(s.ctx.Err(), s.welcome(first.GetWelcome()))
 	}
 	if err != nil {
-		if conn != nil {
-			_ = conn.Close()
+		if head != nil {
+			_ = head.conn.Close()
 		}
 		s.headErr = err
 		s.log.printf(debug, "cannot join the head, which matters only if a rank calls init: %v", err)
@@ -45,7 +56,12 @@ func (s *Server) join() {
 		s.mu.Unlock()
 		return
 	}
-	s.head = newLink(conn)
+	s.head = head
+	for node, relay := range s.cfg.PeerRelays {
+		l := newRelayedLink(relay)
+		s.addPeer(node, l)
+		go s.hearPeer(node, l)
+	}
 	s.log.printf(debug, "joined the head as node %d of %d after %v", s.cfg.Node, s.nodes, since(s.began))
 	s.sendNews()
 	close(s.joined)

@@ -1,8 +1,11 @@
 package pmixsrv
 
 import (
+	"bufio"
 	"context"
+	"io"
 	"net"
+	"slices"
 	"sync"
 	"time"
 
@@ -13,14 +16,19 @@ import (
 // outbox writes to a connection in order, without ever blocking its caller: a rank that is
 // stopped in a debugger must not hold up its server. It has a goroutine only while it has bytes.
 type outbox struct {
-	conn net.Conn
+	conn    io.ReadWriteCloser
+	relayed bool // conn has a queue of its own
 
 	mu      sync.Mutex
-	queue   net.Buffers
+	queue   [][]byte
 	writing chan struct{} // closed when the queue has drained; nil while idle
 }
 
 func (o *outbox) write(frame []byte) {
+	if o.relayed {
+		_, _ = o.conn.Write(frame) // the connection's reader reports its loss
+		return
+	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.queue = append(o.queue, frame)
@@ -30,6 +38,16 @@ func (o *outbox) write(frame []byte) {
 	}
 }
 
+// joinLimit is how much is worth copying to save system calls.
+const joinLimit = 64 << 10
+
+func sizeOf(frames [][]byte) (bytes int) {
+	for _, frame := range frames {
+		bytes += len(frame)
+	}
+	return bytes
+}
+
 func (o *outbox) drain() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -37,7 +55,12 @@ func (o *outbox) drain() {
 		frames := o.queue
 		o.queue = nil
 		o.mu.Unlock()
-		_, _ = frames.WriteTo(o.conn) // the connection's reader reports its loss
+		if len(frames) > 1 && sizeOf(frames) <= joinLimit {
+			frames = [][]byte{slices.Concat(frames...)}
+		}
+		for _, frame := range frames {
+			_, _ = o.conn.Write(frame) // the connection's reader reports its loss
+		}
 		o.mu.Lock()
 	}
 	close(o.writing)
@@ -49,8 +72,8 @@ func (o *outbox) flush(deadline time.Time) {
 	o.mu.Lock()
 	writing := o.writing
 	o.mu.Unlock()
-	if writing != nil {
-		_ = o.conn.SetWriteDeadline(deadline)
+	if conn, isSocket := o.conn.(net.Conn); isSocket && writing != nil {
+		_ = conn.SetWriteDeadline(deadline)
 		<-writing
 	}
 }
@@ -64,8 +87,14 @@ type link struct {
 	lost    bool
 }
 
-func newLink(conn net.Conn) *link {
+func newLink(conn io.ReadWriteCloser) *link {
 	return &link{outbox: outbox{conn: conn}, pending: map[uint64]func(*wire.Reply){}}
+}
+
+func newRelayedLink(relay Relay) *link {
+	l := newLink(relay)
+	l.relayed = true
+	return l
 }
 
 func (l *link) send(m *wire.Message) { l.sendFrame(wire.Encode(m)) }
@@ -95,8 +124,8 @@ func (l *link) call(m *wire.Message, done func(*wire.Reply)) {
 // serve passes each message to handle, with a function that answers it, until the link is lost.
 // It returns the cause with mu held, so that the caller can act before anyone else.
 func (l *link) serve(mu *sync.Mutex, handle func(m *wire.Message, reply func(*wire.Reply))) error {
-	for {
-		m, err := wire.Read(l.conn)
+	for in := bufio.NewReaderSize(l.conn, 512); ; {
+		m, err := wire.Read(in)
 		mu.Lock()
 		if err != nil {
 			l.lost = true
@@ -144,7 +173,7 @@ func replyError(r *wire.Reply) error {
 	return &pmix.Refusal{Status: pmix.Status(r.Status), Reason: r.Text}
 }
 
-func readWelcome(ctx context.Context, conn net.Conn) (*wire.Message, error) {
+func readWelcome(ctx context.Context, conn io.ReadCloser) (*wire.Message, error) {
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	return wire.Read(conn)
 }

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -115,7 +115,7 @@ func (h *Head) lostNodesText() string {
 
 // lossText says what became of a connection.
 func lossText(err error, timeout time.Duration) string {
-	_, wasOpen := err.(*net.OpError) //nolint:errorlint // a failed dial has its own words
+	_, wasOpen := err.(*os.SyscallError) //nolint:errorlint // a failed dial has its own words
 	switch {
 	case wasClosed(err):
 		return "the connection was closed"

@@ -77,7 +77,7 @@ func dialTCP(ctx context.Context, cfg netif.Config, endpoint netif.Endpoint, wan
 	if err != nil {
 		return nil, err
 	}
-	return conn.TCPConn, nil
+	return conn.Conn, nil
 }
 
 func (tcpNetwork) listen(cfg netif.Config) (acceptor, string, error) {
@@ -95,7 +95,7 @@ func (a tcpAcceptor) accept() (net.Conn, hello.Hello, error) {
 	if err != nil {
 		return nil, hello.Hello{}, err
 	}
-	return conn.TCPConn, conn.Peer, nil
+	return conn.Conn, conn.Peer, nil
 }
 
 // acceptAll serves each connection on its own goroutine until l is closed.

@@ -85,7 +85,11 @@ func (h *Head) serveNode(conn net.Conn, peer hello.Hello) {
 	}
 	h.welcome(n, newLink(conn))
 	h.mu.Unlock()
+	h.hear(n)
+}
 
+// hear runs for as long as a node's link lasts.
+func (h *Head) hear(n *node) {
 	err := n.link.serve(&h.mu, func(m *wire.Message, reply func(*wire.Reply)) { h.fromNode(n, m, reply) })
 	defer h.mu.Unlock()
 	if !n.left && n.live == 0 {

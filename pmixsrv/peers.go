@@ -81,16 +81,23 @@ func (s *Server) servePeer(conn net.Conn, who hello.Hello) {
 		_ = conn.Close()
 		return
 	}
+	s.addPeer(node, l)
+	s.mu.Unlock()
+	s.hearPeer(node, l)
+}
+
+func (s *Server) addPeer(node int, l *link) {
 	s.outboxes[&l.outbox] = true
 	if s.peers[node] == nil {
 		s.peers[node] = &peer{}
 	}
-	p := s.peers[node]
-	if p.link == nil {
+	if p := s.peers[node]; p.link == nil {
 		p.settle(l)
 	}
-	s.mu.Unlock()
+}
 
+// hearPeer runs for as long as a link to another server lasts.
+func (s *Server) hearPeer(node int, l *link) {
 	err := l.serve(&s.mu, func(m *wire.Message, reply func(*wire.Reply)) {
 		switch body := m.Body.(type) {
 		case *wire.Message_Fetch:
@@ -105,10 +112,12 @@ func (s *Server) servePeer(conn net.Conn, who hello.Hello) {
 	})
 	defer s.mu.Unlock()
 	delete(s.outboxes, &l.outbox)
-	if p.link == l {
+	if p := s.peers[node]; p.link == l {
 		p.settle(nil)
 	}
-	s.reportUnreachable(node, err)
+	if !l.relayed {
+		s.reportUnreachable(node, err)
+	}
 	l.failCalls()
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/gompi-hpc/gompi/internal/netif"
 	"github.com/gompi-hpc/gompi/internal/pmix"
+	"github.com/gompi-hpc/gompi/internal/socket"
 	"github.com/gompi-hpc/gompi/pmixsrv/internal/wire"
 )
 
@@ -99,7 +100,7 @@ func (p *proc) register(pmi *os.File, environ []string) ([]string, error) {
 		return nil, fmt.Errorf("%v is already registered, or its server has closed", p)
 	}
 	if pmi != nil {
-		conn, err := net.FileConn(pmi)
+		conn, err := socket.FileConn(pmi)
 		if err != nil {
 			return nil, fmt.Errorf("cannot serve PMI to %v: %w", p, netif.ExplainLimit(err))
 		}
@@ -157,6 +158,7 @@ func (p *proc) finish(done func()) {
 	p.phase = wire.RankState_FINALIZED
 	p.logf(debug2, "finalize")
 	s.noteEnding(p, &wire.Ending{How: wire.Ending_FINALIZED})
+	defer p.suspect() // a Go rank need not wait, and may have exited already
 	last := !slices.ContainsFunc(s.procs, func(q *proc) bool { return q.job.id == 0 && q.phase == wire.RankState_RUNNING && !q.gone })
 	if p.job.id == 0 && last {
 		s.log.printf(debug, "last rank finalized after %v", since(s.began))

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -170,10 +171,8 @@ func statFields(pid int) []string {
 // watchOOMKills returns a function that counts the out-of-memory kills, from now on, in the
 // memory cgroup that this process shares with its ranks.
 func watchOOMKills() func() int {
-	cgroups, _ := os.ReadFile("/proc/self/cgroup")
-	file := oomCounterFile(string(cgroups))
 	count := func() int {
-		text, _ := os.ReadFile(file)
+		text, _ := os.ReadFile(ownOOMCounterFile())
 		for line := range strings.Lines(string(text)) {
 			if number, found := strings.CutPrefix(line, "oom_kill "); found {
 				n, _ := strconv.Atoi(strings.TrimSpace(number))
@@ -185,6 +184,11 @@ func watchOOMKills() func() int {
 	before := count()
 	return func() int { return count() - before }
 }
+
+var ownOOMCounterFile = sync.OnceValue(func() string {
+	cgroups, _ := os.ReadFile("/proc/self/cgroup")
+	return oomCounterFile(string(cgroups))
+})
 
 func oomCounterFile(cgroups string) (file string) {
 	for line := range strings.Lines(cgroups) {

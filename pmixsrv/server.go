@@ -3,7 +3,6 @@ package pmixsrv
 import (
 	"context"
 	"fmt"
-	"net"
 	"sync"
 	"syscall"
 	"time"
@@ -12,6 +11,7 @@ import (
 	"github.com/gompi-hpc/gompi/internal/netif"
 	"github.com/gompi-hpc/gompi/internal/pmix"
 	"github.com/gompi-hpc/gompi/internal/settings"
+	"github.com/gompi-hpc/gompi/internal/socket"
 	"github.com/gompi-hpc/gompi/internal/version"
 	"github.com/gompi-hpc/gompi/pmixsrv/internal/wire"
 )
@@ -51,7 +51,8 @@ type Server struct {
 	jobs     map[uint32]*job
 	peers    map[int]*peer
 	listener acceptor
-	outboxes map[*outbox]bool // every connection but the head's
+	doors    []*socket.Listener // where clients connect
+	outboxes map[*outbox]bool   // every connection but the head's
 
 	procs         []*proc // in the order of their node ranks
 	remaining     int     // local ranks that have not yet gone, those yet to be registered included
@@ -81,20 +82,22 @@ type Server struct {
 
 // StartServer returns at once and joins the head in the background.
 func StartServer(cfg ServerConfig) (*Server, error) {
-	if cfg.Clients == nil {
-		var err error
-		if cfg.Clients, err = netif.Bind(true, settings.Ports{}); err != nil {
-			return nil, fmt.Errorf("cannot listen for the ranks on %s: %w", cfg.NodeName, err)
-		}
+	forAll, err := netif.Bind(true, settings.Ports{})
+	if err != nil {
+		return nil, fmt.Errorf("cannot listen for the ranks on %s: %w", cfg.NodeName, err)
 	}
 	loaded, _ := settings.Load(cfg.Environ) // the head reports a bad value
 	s := startServer(cfg, loaded, tcpNetwork{})
-	s.rankEnv = s.sharedEnvironment()
+	s.rankEnv = s.sharedEnvironment(forAll.Addr())
 	s.mu.Lock()
 	s.oomKills = watchOOMKills()
+	s.listenForClients(forAll, tcpOwner)
+	// Without this cheaper way in, Go ranks use TCP as the others do.
+	if forGo, err := socket.ListenLocal(pmix.LocalName(forAll.Port()), socket.Stream); err == nil {
+		s.listenForClients(forGo, localOwner)
+	}
 	s.mu.Unlock()
 	s.startDiagnosis()
-	go s.acceptClients()
 	return s, nil
 }
 
@@ -181,6 +184,7 @@ func (s *Server) Close() {
 
 // leave gives the head the last news, and the data that ranks elsewhere may still ask for.
 // If a fault is being judged, the head answers only after the verdict, which is logged here.
+// A host that relays keeps no log, and outlives the job, so its server need not wait for that.
 func (s *Server) leave() <-chan struct{} {
 	bequest := &wire.Leave{}
 	room := maxInherited
@@ -196,7 +200,7 @@ func (s *Server) leave() <-chan struct{} {
 	s.sendNews()
 	left := make(chan struct{})
 	m := &wire.Message{Body: &wire.Message_Leave{Leave: bequest}}
-	if s.active || s.ending {
+	if awaitsVerdict := s.active && s.cfg.HeadRelay == nil || s.ending; awaitsVerdict {
 		s.askHead(m, func(*wire.Reply) { close(left) })
 	} else {
 		s.tellHead(m)
@@ -208,8 +212,8 @@ func (s *Server) leave() <-chan struct{} {
 
 // connections stops all listening and watching, and lists what is still to be flushed and closed.
 func (s *Server) connections() (open []*outbox) {
-	if s.cfg.Clients != nil {
-		_ = s.cfg.Clients.Close()
+	for _, door := range s.doors {
+		_ = door.Close()
 	}
 	if s.listener != nil {
 		_ = s.listener.Close()
@@ -239,7 +243,7 @@ func (s *Server) activate() {
 		return
 	}
 	var endpoint string
-	if s.nodes > 1 {
+	if s.nodes > 1 && len(s.cfg.PeerRelays) == 0 {
 		cannotListen := func(err error) {
 			s.raise(&wire.Fault{Text: printable(cannotListenText(s.cfg.NodeName, err)), ExitCode: 1})
 		}
@@ -281,8 +285,6 @@ func (s *Server) onTick() {
 		s.startClock()
 	}
 }
-
-func (s *Server) clientAddress() *net.TCPAddr { return s.cfg.Clients.Addr().(*net.TCPAddr) }
 
 func refuse(status pmix.Status, format string, args ...any) error {
 	return &pmix.Refusal{Status: status, Reason: printable(fmt.Sprintf(format, args...))}

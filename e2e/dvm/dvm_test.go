@@ -10,6 +10,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -122,6 +123,9 @@ func TestManyJobs(t *testing.T) {
 	cmd.Env, cmd.Dir, cmd.Stdin = append([]string{"V=late"}, cmd.Env...), "/usr", strings.NewReader("in")
 	if got := s.Do(t, cmd).OK(t); got != "late /usr in n2\n" {
 		t.Errorf("got %q", got)
+	}
+	if got := s.dvm("run", "-n", "1", "sh", "-c", "chrt --pid $$; chrt --pid $PPID").OK(t); !regexp.MustCompile(`(?s)SCHED_BATCH.*SCHED_OTHER`).MatchString(got) {
+		t.Errorf("want a batch rank under a usual daemon, got %q", got)
 	}
 	s.wantFault(s.dvm("start"), 1, "already running")
 	s.dvm("stop").OK(t)

@@ -94,6 +94,19 @@ func TestOneBinaryUnderEveryLauncher(t *testing.T) {
 	}
 }
 
+// Open MPI 4's mpirun crashes or hangs in about a fifth of the aborts that find ranks in its fence.
+func TestAnAbortWhileOthersFinishEndsMpirunCleanly(t *testing.T) {
+	t.Parallel()
+	peer := peermpi.OpenMPI4()
+	needPeer(t, peer)
+	c := testcluster.Borrow(t)
+	mpirun := peer.Launcher + " --oversubscribe -n 12"
+	assertNodes(t, run(t, c, mpirun, probe(t)).OK(t), "0 1 2 3 4 5 6 7 8 9 10 11")
+	for range 10 {
+		assertFault(t, run(t, c, mpirun, probe(t), "late"), 1, "rank 1 on ", "finished")
+	}
+}
+
 func TestLaunchersInsideSlurm(t *testing.T) {
 	t.Parallel()
 	ompi, mpich := peermpi.OpenMPI4(), peermpi.MPICH4()

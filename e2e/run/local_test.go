@@ -45,6 +45,17 @@ func TestRanksHaveTheUsualTimers(t *testing.T) {
 	wantLines(t, c.Run(t, gompiRun("-n", "2", "cat", "/proc/self/timerslack_ns")...), "50000", "50000")
 }
 
+// The servers of a few hosts talk through the controller, and those of many connect to each other.
+func TestFewAndManyHosts(t *testing.T) {
+	c := borrow(t)
+	for _, hosts := range []int{8, 9} {
+		r := c.Run(t, gompiRun("--launcher", "local", "--host", fmt.Sprintf("h[1-%d]", hosts), world(t))...)
+		if want := fmt.Sprintf(" sum %d\n", hosts*(hosts-1)/2); strings.Count(r.OK(t), want) != hosts {
+			t.Errorf("want %d lines that end in %q, got %v", hosts, want, r)
+		}
+	}
+}
+
 func TestBinding(t *testing.T) {
 	c := borrow(t)
 	// By default there is one rank for each CPU.

@@ -36,11 +36,9 @@ func (env Environment) manager() manager {
 
 // underGompi reports whether the PMI socket came with gompi's PMIx variables.
 func (env Environment) underGompi(m manager) bool {
-	return m.method == PMIx && isGompis(env.Getenv(pmix.EnvNamespace)) &&
+	return m.method == PMIx && pmix.IsGompis(env.Getenv(pmix.EnvNamespace)) &&
 		env.Getenv(pmix.EnvRank) == env.Getenv("PMI_RANK")
 }
-
-func isGompis(namespace string) bool { return strings.HasPrefix(namespace, "gompi") }
 
 func (env Environment) pmixManager() manager {
 	namespace := env.Getenv(pmix.EnvNamespace)
@@ -50,7 +48,7 @@ func (env Environment) pmixManager() manager {
 		return manager{}
 	case plugin != "" && env.inStep():
 		return manager{PMIx, "srun --mpi=" + plugin, true}
-	case isGompis(namespace):
+	case pmix.IsGompis(namespace):
 		return manager{PMIx, "gompi", false}
 	case env.has("OMPI_COMM_WORLD_RANK"):
 		return manager{PMIx, "Open MPI's mpirun", false}
@@ -89,7 +87,7 @@ func (env Environment) claim(c closeness, m manager) Answer {
 	if m.method == PMIx {
 		a.Target, err = pmix.FindTarget(env.Getenv)
 		a.Rank, a.Reason = int(a.Target.Proc.Rank), m.name+", through PMIx"
-		a.Gompi = isGompis(a.Target.Proc.Namespace)
+		a.Gompi = pmix.IsGompis(a.Target.Proc.Namespace)
 	} else {
 		a.FD, _ = env.number("PMI_FD")
 		a.Rank, a.Size, err = env.rankAndSize("PMI_RANK", "PMI_SIZE")

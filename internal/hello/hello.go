@@ -15,8 +15,6 @@ import (
 	"math/bits"
 	"strings"
 
-	"golang.org/x/sys/cpu"
-
 	"github.com/gompi-hpc/gompi/internal/version"
 )
 
@@ -50,7 +48,7 @@ type Hello struct {
 
 // New returns this process's hello.
 func New(id Identity, host string) Hello {
-	return Hello{id, host, version.Release, version.Protocols(), cpu.IsBigEndian, bits.UintSize}
+	return Hello{id, host, version.Release, version.Protocols(), binary.NativeEndian.Uint16([]byte{0, 1}) == 1, bits.UintSize}
 }
 
 // String gives "rank 3 on n2", "the server on n2" or the like.

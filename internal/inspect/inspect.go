@@ -18,13 +18,13 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gompi-hpc/gompi/internal/peercred"
+	"github.com/gompi-hpc/gompi/internal/socket"
 	"github.com/gompi-hpc/gompi/internal/stall"
 )
 
 const (
 	// A socket is named "@gompi-inspect/JOB/RANDOM", so that nobody can take its name first.
-	socketPrefix = "@gompi-inspect/"
+	socketPrefix = "gompi-inspect/"
 	// Timeout bounds one inspection.
 	Timeout     = 30 * time.Second
 	maxRequest  = 1 << 10
@@ -47,7 +47,7 @@ var ErrNotHere = errors.New("no such job on this host")
 
 // Listen serves a job's owner and root, one at a time, until stop is called.
 func Listen(job string, answer func(context.Context, Request) Response) (stop func(), err error) {
-	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: socketPrefix + job + "/" + rand.Text()[:12]})
+	listener, err := socket.ListenLocal(socketPrefix+job+"/"+rand.Text()[:12], socket.Stream)
 	if err != nil {
 		return nil, err
 	}
@@ -55,7 +55,7 @@ func Listen(job string, answer func(context.Context, Request) Response) (stop fu
 	var serving sync.WaitGroup
 	serving.Go(func() {
 		for ctx.Err() == nil {
-			if conn, err := listener.AcceptUnix(); err == nil {
+			if conn, err := listener.Next(); err == nil {
 				serve(ctx, conn, answer)
 			} else if !errors.Is(err, net.ErrClosed) {
 				time.Sleep(100 * time.Millisecond) // out of descriptors
@@ -69,10 +69,10 @@ func Listen(job string, answer func(context.Context, Request) Response) (stop fu
 	}, nil
 }
 
-func serve(ctx context.Context, conn *net.UnixConn, answer func(context.Context, Request) Response) {
+func serve(ctx context.Context, conn *socket.Conn, answer func(context.Context, Request) Response) {
 	defer conn.Close()
 	// A stranger is dropped unread, and so cannot keep the owner waiting.
-	if peer, err := peercred.Of(conn); err != nil || peer.Uid != 0 && int(peer.Uid) != os.Geteuid() {
+	if peer, err := conn.Peer(); err != nil || peer.Uid != 0 && int(peer.Uid) != os.Geteuid() {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, Timeout)
@@ -99,7 +99,7 @@ func Jobs() ([]Job, error) {
 	}
 	var jobs []Job
 	for line := range strings.Lines(string(table)) {
-		_, rest, ours := strings.Cut(strings.TrimSpace(line), " "+socketPrefix)
+		_, rest, ours := strings.Cut(strings.TrimSpace(line), " @"+socketPrefix)
 		if !ours {
 			continue
 		}
@@ -114,12 +114,12 @@ func Jobs() ([]Job, error) {
 	return jobs, nil
 }
 
-func (j Job) dial() (*net.UnixConn, int, error) {
-	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: j.socket})
+func (j Job) dial() (*socket.Conn, int, error) {
+	conn, err := socket.DialLocal(j.socket, socket.Stream)
 	if err != nil {
 		return nil, 0, err
 	}
-	owner, err := peercred.Of(conn)
+	owner, err := conn.Peer()
 	if err != nil {
 		return nil, 0, errors.Join(err, conn.Close())
 	}

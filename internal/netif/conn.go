@@ -3,13 +3,13 @@ package netif
 import (
 	"errors"
 	"net"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/gompi-hpc/gompi/internal/hello"
 	"github.com/gompi-hpc/gompi/internal/settings"
+	"github.com/gompi-hpc/gompi/internal/socket"
 )
 
 // Config describes the local side of connections.
@@ -27,6 +27,11 @@ type Config struct {
 
 	// Loopback keeps the listener off the network.
 	Loopback bool
+	// Take, if set, gets each proved connection in place of Accept, on a goroutine that Close waits
+	// for. It must call Answer, whose packet also carries the end of the challenge.
+	Take func(*Conn)
+	// Starved, set along with Take, gets the errors that Accept would return.
+	Starved func(error)
 	// KeyFor, if set, chooses the key in place of Key. The hello is not yet proved.
 	KeyFor func(peer hello.Hello) hello.Key
 	// Refused, if set, hears of each failed handshake, from any goroutine. A *hello.MismatchError
@@ -36,40 +41,47 @@ type Config struct {
 
 // Conn is a connection whose other side has proved the key.
 type Conn struct {
-	*net.TCPConn
+	*socket.Conn
 	Peer     hello.Hello
 	Protocol uint16
 }
 
+// Answer writes the first bytes on a connection that Config.Take was given.
+func (c *Conn) Answer(b []byte) error {
+	_, err := c.Write(b)
+	return errors.Join(err, cork(c.Conn, 0))
+}
+
+// cork has the kernel hold back short writes, for at most 200 ms, until it is set to 0.
+func cork(conn *socket.Conn, on int) error {
+	return conn.Control(func(fd int) error { return socket.SetOption(fd, unix.IPPROTO_TCP, unix.TCP_CORK, on) })
+}
+
 // watch makes the kernel fail conn once the peer's kernel has been silent for the peer timeout.
-func (c *Config) watch(conn *net.TCPConn) error {
+func (c *Config) watch(conn *socket.Conn) error {
 	timeout := c.Settings.PeerTimeout
-	interval := min(max(time.Second, (timeout/6).Truncate(time.Second)), time.Hour)
-	err := conn.SetKeepAliveConfig(net.KeepAliveConfig{
-		Enable: true, Idle: interval, Interval: interval, Count: min(max(1, int(timeout/interval)-1), 127),
-	})
-	if err != nil {
-		return err
-	}
-	raw, err := conn.SyscallConn()
-	if err != nil {
-		return err
-	}
+	interval := min(max(time.Second, timeout/6), time.Hour).Truncate(time.Second)
+	probes := min(max(1, int(timeout/interval)-1), 127)
 	if c.Bulk {
 		timeout = 0
 	}
-	return setUserTimeout(raw, timeout)
+	return conn.Control(func(fd int) error {
+		return errors.Join(
+			socket.SetOption(fd, unix.IPPROTO_TCP, unix.TCP_KEEPIDLE, int(interval.Seconds())),
+			socket.SetOption(fd, unix.IPPROTO_TCP, unix.TCP_KEEPINTVL, int(interval.Seconds())),
+			socket.SetOption(fd, unix.IPPROTO_TCP, unix.TCP_KEEPCNT, probes),
+			socket.SetOption(fd, unix.SOL_SOCKET, unix.SO_KEEPALIVE, 1),
+			setUserTimeout(fd, timeout),
+		)
+	})
 }
 
-func setUserTimeout(raw syscall.RawConn, timeout time.Duration) error {
-	var setErr error
-	err := raw.Control(func(fd uintptr) {
-		setErr = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, int(min(timeout, 24*time.Hour).Milliseconds()))
-	})
-	if errors.Is(setErr, unix.ENOPROTOOPT) { // emulators lack it, and keepalive still works
-		return err
+func setUserTimeout(fd int, timeout time.Duration) error {
+	err := socket.SetOption(fd, unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, int(min(timeout, 24*time.Hour).Milliseconds()))
+	if errors.Is(err, unix.ENOPROTOOPT) { // emulators lack it, and keepalive still works
+		return nil
 	}
-	return errors.Join(err, setErr)
+	return err
 }
 
 // Unanswered reports whether the peer's kernel has ignored the socket's packets for timeout.

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/gompi-hpc/gompi/internal/hello"
+	"github.com/gompi-hpc/gompi/internal/socket"
 )
 
 const (
@@ -57,11 +58,6 @@ func Dial(ctx context.Context, config Config, endpoint Endpoint, want hello.Iden
 	}
 	for redials := 0; ; redials++ {
 		conn, err := race(ctx, &config, addrs, want)
-		// Package net sees a deadline pass a moment before the context does.
-		if deadline, ok := ctx.Deadline(); ok && err != nil && time.Until(deadline) <= 0 {
-			<-ctx.Done()
-			return nil, context.Cause(ctx)
-		}
 		dropped := errors.Is(err, io.EOF) || errors.Is(err, unix.ECONNRESET) || errors.Is(err, unix.EPIPE)
 		if !dropped || redials == maxRedials {
 			return conn, ExplainLimit(err)
@@ -96,7 +92,7 @@ func candidates(e Endpoint) ([]netip.AddrPort, error) {
 
 type attempt struct {
 	index    int
-	conn     *net.TCPConn
+	conn     *socket.Conn
 	greeting *hello.Greeting
 	err      error
 }
@@ -154,16 +150,12 @@ func race(ctx context.Context, config *Config, addrs []netip.AddrPort, want hell
 	return nil, failure
 }
 
-func greet(ctx context.Context, config *Config, addr netip.AddrPort, want hello.Identity) (*net.TCPConn, *hello.Greeting, error) {
+func greet(ctx context.Context, config *Config, addr netip.AddrPort, want hello.Identity) (*socket.Conn, *hello.Greeting, error) {
 	// The kernel times the connect, since a Go deadline would expire in a suspended job.
-	dialer := net.Dialer{KeepAlive: -1, Control: func(_, _ string, raw syscall.RawConn) error {
-		return setUserTimeout(raw, config.Settings.PeerTimeout)
-	}}
-	socket, err := dialer.DialContext(ctx, "tcp", addr.String())
+	conn, err := socket.DialTCP(ctx, addr, func(fd int) error { return setUserTimeout(fd, config.Settings.PeerTimeout) })
 	if err != nil {
 		return nil, nil, err
 	}
-	conn := socket.(*net.TCPConn)
 	var greeting *hello.Greeting
 	err = interruptibly(ctx, conn, func() (err error) {
 		if err := config.watch(conn); err != nil {
@@ -180,8 +172,8 @@ func greet(ctx context.Context, config *Config, addr netip.AddrPort, want hello.
 	return conn, greeting, err
 }
 
-func confirm(ctx context.Context, conn *net.TCPConn, greeting *hello.Greeting) (*Conn, error) {
-	c := &Conn{TCPConn: conn, Peer: greeting.Peer}
+func confirm(ctx context.Context, conn *socket.Conn, greeting *hello.Greeting) (*Conn, error) {
+	c := &Conn{Conn: conn, Peer: greeting.Peer}
 	err := interruptibly(ctx, conn, func() (err error) {
 		c.Protocol, err = greeting.Confirm()
 		return err
@@ -205,7 +197,7 @@ func interruptibly(ctx context.Context, conn net.Conn, step func() error) error 
 	return err
 }
 
-// plainCause drops the addresses that package net repeats.
+// plainCause drops the system call's name.
 func plainCause(err error) error {
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
 		return errno

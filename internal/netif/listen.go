@@ -2,7 +2,6 @@ package netif
 
 import (
 	"container/list"
-	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/gompi-hpc/gompi/internal/hello"
 	"github.com/gompi-hpc/gompi/internal/settings"
+	"github.com/gompi-hpc/gompi/internal/socket"
 )
 
 const (
@@ -28,7 +28,7 @@ const (
 // Listener accepts connections that prove the key, and keeps strangers from using up its process.
 type Listener struct {
 	config   Config
-	socket   *net.TCPListener
+	socket   *socket.Listener
 	endpoint Endpoint
 	proved   chan *Conn
 	starved  chan error
@@ -40,57 +40,46 @@ type Listener struct {
 }
 
 type handshake struct {
-	conn  *net.TCPConn
+	conn  *socket.Conn
 	began time.Time
 }
 
 // Listen opens a port within GOMPI_PORTS.
 func Listen(config Config) (*Listener, error) {
-	socket, err := Bind(config.Loopback, config.Settings.Ports)
+	bound, err := Bind(config.Loopback, config.Settings.Ports)
 	if err != nil {
 		return nil, err
 	}
-	return Serve(socket, config)
+	return Serve(bound, config)
 }
 
 // Bind opens a socket for Serve.
-func Bind(loopback bool, ports settings.Ports) (*net.TCPListener, error) {
-	var address net.TCPAddr
-	if loopback {
-		address.IP = loopback4.AsSlice()
-	}
-	// No multipath TCP, which Go turns on for listeners: it lacks the user timeout.
-	var plain net.ListenConfig
-	plain.SetMultipathTCP(false)
+func Bind(loopback bool, ports settings.Ports) (*socket.Listener, error) {
 	count := int(ports.Last-ports.First) + 1
 	offset := rand.IntN(count) // ranks start together, and would all try the same ports
 	for i := range count {
-		address.Port = int(ports.First) + (offset+i)%count
-		socket, err := plain.Listen(context.Background(), "tcp", address.String())
-		if err == nil {
-			return socket.(*net.TCPListener), nil
-		}
+		bound, err := socket.ListenTCP(loopback, ports.First+uint16((offset+i)%count))
 		if !errors.Is(err, unix.EADDRINUSE) || ports.First == 0 {
-			return nil, ExplainLimit(err)
+			return bound, ExplainLimit(err)
 		}
 	}
 	return nil, fmt.Errorf("every port in GOMPI_PORTS=%d-%d is in use; widen the range", ports.First, ports.Last)
 }
 
-// Serve takes over an open socket, and closes it on failure.
-func Serve(socket *net.TCPListener, config Config) (*Listener, error) {
+// Serve takes over an open TCP listener, and closes it on failure.
+func Serve(open net.Listener, config Config) (*Listener, error) {
+	bound, err := socket.Adopt(open)
+	if err != nil {
+		return nil, ExplainLimit(err)
+	}
 	l := &Listener{
-		config: config, socket: socket,
-		endpoint: Endpoint{Port: socket.Addr().(*net.TCPAddr).AddrPort().Port(), Stack: localStack()},
-		proved:   make(chan *Conn), starved: make(chan error, 1), closed: make(chan struct{}),
+		config: config, socket: bound, endpoint: Endpoint{Port: bound.Port(), Stack: localStack()},
+		proved: make(chan *Conn), starved: make(chan error, 1), closed: make(chan struct{}),
 	}
 	if config.Loopback {
 		l.endpoint.Addrs = []netip.Addr{loopback4}
-	} else {
-		var err error
-		if l.endpoint.Addrs, err = publishedAddresses(config.Settings.Interfaces); err != nil {
-			return nil, errors.Join(ExplainLimit(err), socket.Close())
-		}
+	} else if l.endpoint.Addrs, err = publishedAddresses(config.Settings.Interfaces); err != nil {
+		return nil, errors.Join(ExplainLimit(err), bound.Close())
 	}
 	l.workers.Go(l.acceptAll)
 	return l, nil
@@ -128,7 +117,7 @@ func (l *Listener) acceptAll() {
 	room := handshakeRoom()
 	const patience = int(2 * time.Second / handshakeGrace)
 	for failures := 0; ; {
-		conn, err := l.socket.AcceptTCP()
+		conn, err := l.socket.Next()
 		switch {
 		case errors.Is(err, net.ErrClosed):
 			return
@@ -140,11 +129,19 @@ func (l *Listener) acceptAll() {
 			l.mu.Unlock()
 			l.workers.Go(func() { l.answer(conn, entry) })
 		case !l.dropOldest(1, handshakeGrace):
-			if failures++; failures == patience && len(l.starved) == 0 {
-				l.starved <- ExplainLimit(err)
+			if failures++; failures == patience {
+				l.starve(ExplainLimit(err))
 			}
 			time.Sleep(handshakeGrace)
 		}
+	}
+}
+
+func (l *Listener) starve(err error) {
+	if l.config.Starved != nil {
+		l.config.Starved(err)
+	} else if len(l.starved) == 0 {
+		l.starved <- err
 	}
 }
 
@@ -170,11 +167,14 @@ func (l *Listener) dropOldest(crowd int, grace time.Duration) bool {
 	return false
 }
 
-func (l *Listener) answer(conn *net.TCPConn, entry *list.Element) {
+func (l *Listener) answer(conn *socket.Conn, entry *list.Element) {
 	_ = conn.SetDeadline(time.Now().Add(handshakeTimeout)) // fails only once closed
 	peer, protocol, err := hello.Answer(conn, l.config.Self, l.keyFor, func() error {
 		// Leave the list before saying yes, so that an accepted peer is never dropped.
 		l.forget(entry)
+		if l.config.Take != nil {
+			_ = cork(conn, 1) // only speed is at stake
+		}
 		return errors.Join(conn.SetDeadline(time.Time{}), l.config.watch(conn))
 	})
 	if err != nil {
@@ -183,6 +183,10 @@ func (l *Listener) answer(conn *net.TCPConn, entry *list.Element) {
 		if l.config.Refused != nil {
 			l.config.Refused(conn.RemoteAddr(), err)
 		}
+		return
+	}
+	if l.config.Take != nil {
+		l.config.Take(&Conn{conn, peer, protocol})
 		return
 	}
 	select {

@@ -143,16 +143,13 @@ func TestADroppedHandshakeIsDialledAgain(t *testing.T) {
 	}
 }
 
-// lateContext has a deadline that has passed, as package net can see before Done is closed.
-type lateContext struct{ context.Context }
-
-func (lateContext) Deadline() (time.Time, bool) { return time.Unix(1, 0), true }
-
 func TestADeadlineGivesTheContextsCause(t *testing.T) {
 	cause := errors.New("out of patience")
 	ctx, cancel := context.WithTimeoutCause(t.Context(), 50*time.Millisecond, cause)
 	defer cancel()
-	if _, err := Dial(lateContext{ctx}, config(1), listen(t, config(0)).Endpoint(), identity(0)); !errors.Is(err, cause) {
+	l := listen(t, config(0))
+	sibling(t, l, "127.0.0.2") // never answers
+	if _, err := Dial(ctx, config(1), endpoint(t, l, "127.0.0.2"), identity(0)); !errors.Is(err, cause) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -178,4 +175,34 @@ func FuzzParseEndpoint(f *testing.F) {
 			t.Errorf("%q came back as %v, %v", text, again, err)
 		}
 	})
+}
+
+func TestAHostsDescriptionIsAdoptedWhole(t *testing.T) {
+	own := DescribeHost()
+	defer AdoptHost(own)
+	const other = "stack eth0 10.1.2.3/24 ib0 fd00::5/64"
+	AdoptHost(other)
+	for _, unreadable := range []string{"", "second eth0", "second eth0 10.1.2.3", " eth0 10.9.9.9/8"} {
+		if AdoptHost(unreadable); DescribeHost() != other {
+			t.Errorf("after %q the host is %q", unreadable, DescribeHost())
+		}
+	}
+}
+
+func TestTakeGetsProvedConnections(t *testing.T) {
+	c := config(0)
+	c.Take = func(conn *Conn) {
+		defer conn.Close()
+		if err := conn.Answer([]byte("yes")); err != nil {
+			t.Error(err)
+		}
+	}
+	conn, err := Dial(t.Context(), config(1), listen(t, c).Endpoint(), identity(0))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	if got, err := io.ReadAll(conn); string(got) != "yes" {
+		t.Errorf("read %q, %v", got, err)
+	}
 }

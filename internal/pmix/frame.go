@@ -12,7 +12,9 @@ import (
 const (
 	TagEvent     = 0
 	TagHeartbeat = 1
-	FirstTag     = 101 // of a client's requests
+	// TagUnanswered asks gompi's server for no reply. If the request fails, so does the job.
+	TagUnanswered = 2
+	FirstTag      = 101 // of a client's requests
 
 	handshakeTag = 0xffffffff
 	headerSize   = 16

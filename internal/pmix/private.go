@@ -1,10 +1,15 @@
 package pmix
 
+import (
+	"strconv"
+	"strings"
+)
+
 // gompi's extension of PMIx, between a Go rank and gompi's own server.
 //
 // The job info of a Go rank needs only KeyRelease, KeyRankMap, KeyStepKey,
-// KeyHostname and, if it was spawned, KeyParent, all as plain
-// kvals. Having seen KeyRelease, the rank registers for the events below
+// KeyHostname, KeyNetwork and, if it was spawned, KeyParent, all as plain
+// kvals. In the same round trip, the rank registers for the events below
 // with an [Announcement]. A get of KeyHostname for any rank is answered at once.
 //
 // A reply with a failure status may end with one string that says why.
@@ -14,12 +19,20 @@ const (
 	KeyProtocolMax = "gompi.protocol.max" // Uint32
 	KeyRankMap     = "gompi.map"          // String: the text form of a rankset.Map
 	KeyStepKey     = "gompi.key"          // Bytes: secret
+	KeyNetwork     = "gompi.network"      // String: what netif.DescribeHost gives, or empty
 	KeySurvives    = "gompi.survives"     // Bool
+	KeyOnlyJob     = "gompi.only.job"     // Bool, in the reply to a fence
 	KeyRanks       = "gompi.ranks"        // String such as "0-2,5"
 	KeyReason      = "gompi.reason"       // String
 	KeyTopic       = "gompi.topic"        // String
 	KeyPayload     = "gompi.payload"      // Bytes
 )
+
+// LocalName is the abstract Unix socket on which the server at a TCP port also listens.
+func LocalName(port uint16) string { return "gompi-pmix/" + strconv.Itoa(int(port)) }
+
+// IsGompis reports whether gompi's server made a namespace.
+func IsGompis(namespace string) bool { return strings.HasPrefix(namespace, "gompi") }
 
 // Private event codes, in the range that PMIx leaves to its users. The server
 // sends them only to ranks that registered for them.

@@ -13,6 +13,24 @@ func (c *Client) JobInfo(ctx context.Context, self Proc) (Infos, error) {
 	if err != nil {
 		return nil, err
 	}
+	return readJobInfo(d, self)
+}
+
+// Join is JobInfo and RegisterEvents in one round trip.
+func (c *Client) Join(ctx context.Context, self Proc, codes []Status, infos Infos) (Infos, error) {
+	asked, registered := c.queue(c.request(CmdJobInfo)), c.queue(c.eventsRequest(codes, infos))
+	d, err := c.await(ctx, asked)
+	if err != nil {
+		return nil, err
+	}
+	job, err := readJobInfo(d, self)
+	if err == nil {
+		_, err = succeeded(c.await(ctx, registered))
+	}
+	return job, err
+}
+
+func readJobInfo(d *Decoder, self Proc) (Infos, error) {
 	// A server turns a client away by answering with another name.
 	if namespace := d.Text(); d.Err() == nil && namespace != self.Namespace {
 		return nil, &Refusal{StatusNoPermission, fmt.Sprintf("the server turned this rank away: %s", namespace)}
@@ -54,13 +72,30 @@ func (c *Client) simple(ctx context.Context, request *Encoder) error {
 
 // Commit stores values for every peer to get.
 func (c *Client) Commit(ctx context.Context, kvals []KVal) error {
+	return c.simple(ctx, c.commitRequest(kvals))
+}
+
+// CommitUnanswered is Commit without the wait, for gompi's own server.
+func (c *Client) CommitUnanswered(kvals []KVal) { c.tell(c.commitRequest(kvals)) }
+
+func (c *Client) commitRequest(kvals []KVal) *Encoder {
 	values := c.format.NewEncoder().KVals(kvals)
-	return c.simple(ctx, c.request(CmdCommit).Scope(ScopeLocal).Buffer(values).Scope(ScopeRemote).Buffer(values))
+	return c.request(CmdCommit).Scope(ScopeLocal).Buffer(values).Scope(ScopeRemote).Buffer(values)
 }
 
 // Fence waits for all of procs to do the same.
 func (c *Client) Fence(ctx context.Context, procs []Proc, infos Infos) error {
 	return c.simple(ctx, c.request(CmdFence).Procs(procs).Infos(infos))
+}
+
+// LastFence is Fence for gompi's own server, which also says whether the step has spawned no job.
+// Finalize then need not wait for its answer, which only keeps a node alive for spawned ranks.
+func (c *Client) LastFence(ctx context.Context, procs []Proc) error {
+	d, err := c.call(ctx, c.request(CmdFence).Procs(procs).Infos(nil))
+	if err == nil && d.More() {
+		c.mayLeave.Store(d.Infos().Flag(KeyOnlyJob))
+	}
+	return err
 }
 
 // RankData is what one rank has committed.
@@ -91,6 +126,10 @@ func (c *Client) Abort(ctx context.Context, code int, message string) error {
 // Finalize takes leave of the server and closes the connection.
 func (c *Client) Finalize(ctx context.Context) error {
 	defer c.Close()
+	if c.mayLeave.Load() {
+		c.tell(c.request(CmdFinalize))
+		return nil
+	}
 	err := c.simple(ctx, c.request(CmdFinalize))
 	if errors.Is(err, ErrDisconnected) { // how a server of PMIx 3 answers
 		return nil
@@ -140,7 +179,11 @@ func (c *Client) Spawn(ctx context.Context, infos Infos, apps []App) (string, er
 
 // RegisterEvents asks for the events with the given codes.
 func (c *Client) RegisterEvents(ctx context.Context, codes []Status, infos Infos) error {
-	return c.simple(ctx, c.request(CmdRegisterEvents).Statuses(codes).Infos(infos))
+	return c.simple(ctx, c.eventsRequest(codes, infos))
+}
+
+func (c *Client) eventsRequest(codes []Status, infos Infos) *Encoder {
+	return c.request(CmdRegisterEvents).Statuses(codes).Infos(infos)
 }
 
 // Notify raises an event.

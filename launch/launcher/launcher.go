@@ -8,7 +8,10 @@
 // end. A plugin therefore never sees a secret, a job or its output.
 package launcher
 
-import "github.com/gompi-hpc/gompi/launch/internal/pluginrpc"
+import (
+	"github.com/gompi-hpc/gompi/internal/launchplan"
+	"github.com/gompi-hpc/gompi/internal/launchplan/pluginrpc"
+)
 
 // Request asks for one daemon on each host.
 type Request struct {
@@ -41,11 +44,11 @@ type Command struct {
 // Call it from main. The commands must serve each host exactly once. An error
 // is shown to the user.
 func Serve(plan func(Request) ([]Command, error)) {
-	pluginrpc.Serve(func(req pluginrpc.Request) ([]pluginrpc.Command, error) {
+	pluginrpc.Serve(func(req launchplan.Request) ([]launchplan.Command, error) {
 		commands, err := plan(Request{Hosts: req.Hosts, Daemon: req.Daemon})
-		out := make([]pluginrpc.Command, len(commands))
+		out := make([]launchplan.Command, len(commands))
 		for i, c := range commands {
-			out[i] = pluginrpc.Command{Hosts: c.Hosts, Argv: c.Argv, TicketInEnv: c.TicketInEnv}
+			out[i] = launchplan.Command{Hosts: c.Hosts, Argv: c.Argv, TicketInEnv: c.TicketInEnv}
 		}
 		return out, err
 	})

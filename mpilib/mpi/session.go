@@ -158,12 +158,17 @@ func (s *Session) Close(ctx context.Context) error {
 	if err != nil && s.underMain {
 		s.fail(err)
 	}
-	last := errors.Join(s.outlastPeers(ctx), s.e.Stop(), s.env.Finalize(context.WithoutCancel(ctx)))
+	whole, last := s.outlastPeers(ctx)
+	if exitsNow := s.underMain && whole && last == nil; !exitsNow { // the kernel frees it all faster
+		last = errors.Join(last, s.e.Stop())
+	}
+	last = errors.Join(last, s.env.Finalize(context.WithoutCancel(ctx)))
 	return errors.Join(err, s.world.opError("Close", NoRank, AnyTag, last))
 }
 
 // outlastPeers keeps this rank's links and memory for as long as another may need them.
-func (s *Session) outlastPeers(ctx context.Context) error {
+// It reports whether the whole job met in the launcher's barrier.
+func (s *Session) outlastPeers(ctx context.Context) (whole bool, err error) {
 	fence, giveUp := context.WithCancel(ctx)
 	defer giveUp()
 	s.e.Lock()
@@ -172,13 +177,16 @@ func (s *Session) outlastPeers(ctx context.Context) error {
 			giveUp() // other launchers than ours would leave the fence hanging
 		}
 	})
-	whole := len(s.world.c.Failed()) == 0
+	whole = len(s.world.c.Failed()) == 0
+	if whole && s.env.FragileFence {
+		whole = s.muster(fence) == nil
+	}
 	s.e.Unlock()
 	whole = whole && s.env.Fence(fence) == nil
 	s.e.Lock()
 	defer s.e.Unlock()
 	if err := s.e.Linger(ctx, whole); err != nil || whole {
-		return err
+		return whole, err
 	}
-	return ctx.Err()
+	return false, ctx.Err()
 }

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/gompi-hpc/gompi/internal/hello"
+	"github.com/gompi-hpc/gompi/internal/launchplan"
 	"github.com/gompi-hpc/gompi/internal/netif"
-	"github.com/gompi-hpc/gompi/launch/internal/pluginrpc"
 	"github.com/gompi-hpc/gompi/launch/internal/wire"
 )
 
@@ -29,12 +29,12 @@ func FuzzTicket(f *testing.F) {
 }
 
 func TestCheckPlan(t *testing.T) {
-	serve := func(hosts ...string) pluginrpc.Command { return pluginrpc.Command{Hosts: hosts, Argv: []string{"x"}} }
+	serve := func(hosts ...string) launchplan.Command { return launchplan.Command{Hosts: hosts, Argv: []string{"x"}} }
 	hosts := []string{"b", "a"}
-	if err := checkPlan([]pluginrpc.Command{serve("a"), serve("b")}, hosts); err != nil {
+	if err := checkPlan([]launchplan.Command{serve("a"), serve("b")}, hosts); err != nil {
 		t.Error(err)
 	}
-	for _, bad := range [][]pluginrpc.Command{nil, {serve("a")}, {serve("a", "b"), serve("b")}, {{Hosts: hosts}}} {
+	for _, bad := range [][]launchplan.Command{nil, {serve("a")}, {serve("a", "b"), serve("b")}, {{Hosts: hosts}}} {
 		if checkPlan(bad, hosts) == nil {
 			t.Errorf("%v passed", bad)
 		}
@@ -43,7 +43,7 @@ func TestCheckPlan(t *testing.T) {
 
 func TestDaemonsAreRecognisedByName(t *testing.T) {
 	f := &Fleet{hosts: []string{"n1", "n10.example", "alias"}, Conns: make([]*wire.Conn, 3)}
-	commands := []pluginrpc.Command{{Hosts: f.hosts[:2]}, {Hosts: f.hosts[2:]}}
+	commands := []launchplan.Command{{Hosts: f.hosts[:2]}, {Hosts: f.hosts[2:]}}
 	for _, step := range []struct {
 		command, host int
 		name          string

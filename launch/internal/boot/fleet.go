@@ -21,9 +21,9 @@ import (
 	"time"
 
 	"github.com/gompi-hpc/gompi/internal/hello"
+	"github.com/gompi-hpc/gompi/internal/launchplan"
 	"github.com/gompi-hpc/gompi/internal/netif"
 	"github.com/gompi-hpc/gompi/internal/settings"
-	"github.com/gompi-hpc/gompi/launch/internal/pluginrpc"
 	"github.com/gompi-hpc/gompi/launch/internal/wire"
 )
 
@@ -47,8 +47,7 @@ const (
 
 // A Fleet is the daemons of a set of hosts.
 type Fleet struct {
-	Conns  []*wire.Conn // by host
-	Remote bool         // some daemon is on another machine
+	Conns []*wire.Conn // by host
 
 	hosts    []string
 	commands []*exec.Cmd
@@ -70,8 +69,8 @@ func Start(ctx context.Context, hosts []string, launcher string, config settings
 			f.Conns[i], err = f.fork(self)
 		}
 	}
-	if f.Remote = remote != nil; f.Remote && err == nil {
-		var commands []pluginrpc.Command
+	if remote != nil && err == nil {
+		var commands []launchplan.Command
 		if commands, err = plan(ctx, launcher, self, remote); err == nil {
 			err = f.launch(ctx, launcher, commands, config)
 		}
@@ -116,7 +115,7 @@ type arrival struct {
 	names   []string
 }
 
-func (f *Fleet) launch(ctx context.Context, launcher string, commands []pluginrpc.Command, config settings.Settings) error {
+func (f *Fleet) launch(ctx context.Context, launcher string, commands []launchplan.Command, config settings.Settings) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	host, _ := os.Hostname()
@@ -163,7 +162,7 @@ func (f *Fleet) launch(ctx context.Context, launcher string, commands []pluginrp
 			return context.Cause(ctx)
 		case <-time.After(joinTime):
 			absent := f.absent(f.hosts)
-			i := slices.IndexFunc(commands, func(c pluginrpc.Command) bool { return slices.Contains(c.Hosts, absent[0]) })
+			i := slices.IndexFunc(commands, func(c launchplan.Command) bool { return slices.Contains(c.Hosts, absent[0]) })
 			return launchFailed(launcher, absent, "no daemon called back in "+joinTime.String(), logs[i].tail())
 		}
 	}
@@ -191,7 +190,7 @@ func accept(ctx context.Context, listener *netif.Listener, timeout time.Duration
 }
 
 // admit works out which host a daemon is on.
-func (f *Fleet) admit(a arrival, commands []pluginrpc.Command) error {
+func (f *Fleet) admit(a arrival, commands []launchplan.Command) error {
 	var hosts []string
 	if a.command >= 0 && a.command < len(commands) {
 		hosts = commands[a.command].Hosts

@@ -12,8 +12,8 @@ import (
 	"strings"
 
 	"github.com/gompi-hpc/gompi/internal/hostlist"
+	"github.com/gompi-hpc/gompi/internal/launchplan"
 	"github.com/gompi-hpc/gompi/internal/shell"
-	"github.com/gompi-hpc/gompi/launch/internal/pluginrpc"
 )
 
 // The built-in launchers.
@@ -43,19 +43,22 @@ func sameHost(a, b string) bool {
 }
 
 // plan returns the commands that start the gompi at self on hosts.
-func plan(ctx context.Context, launcher, self string, hosts []string) ([]pluginrpc.Command, error) {
-	req := pluginrpc.Request{Hosts: hosts, Daemon: []string{"/bin/sh", "-c", daemonScript, self, RoleArgument, RoleGuard, remoteArgument}}
+func plan(ctx context.Context, launcher, self string, hosts []string) ([]launchplan.Command, error) {
+	req := launchplan.Request{Hosts: hosts, Daemon: []string{"/bin/sh", "-c", daemonScript, self, RoleArgument, RoleGuard, remoteArgument}}
 	switch launcher {
 	case SSH:
 		return planSSH(req), nil
 	case Slurm:
 		return planSlurm(req)
 	}
-	path, err := findPlugin(launcher, self)
-	if err != nil {
-		return nil, err
+	plugin, host := findProgram(pluginPrefix+launcher, self), findProgram(launchplan.Host, self)
+	switch {
+	case plugin == "":
+		return nil, unknownLauncher(launcher)
+	case host == "":
+		return nil, noPluginHost(launcher)
 	}
-	commands, err := pluginrpc.Plan(ctx, path, req)
+	commands, err := launchplan.Ask(ctx, host, plugin, req)
 	if err == nil {
 		err = checkPlan(commands, hosts)
 	}
@@ -66,10 +69,10 @@ func plan(ctx context.Context, launcher, self string, hosts []string) ([]pluginr
 	return commands, nil
 }
 
-func planSSH(req pluginrpc.Request) []pluginrpc.Command {
-	var commands []pluginrpc.Command
+func planSSH(req launchplan.Request) []launchplan.Command {
+	var commands []launchplan.Command
 	for _, host := range req.Hosts {
-		commands = append(commands, pluginrpc.Command{
+		commands = append(commands, launchplan.Command{
 			Hosts: []string{host},
 			// Nobody could answer a prompt, and a terminal would echo the ticket.
 			Argv: []string{"ssh", "-T", "-x", "-o", "BatchMode=yes", "-o", "ConnectTimeout=30", "--", host, "exec " + shell.Join(req.Daemon)},
@@ -78,7 +81,7 @@ func planSSH(req pluginrpc.Request) []pluginrpc.Command {
 	return commands
 }
 
-func planSlurm(req pluginrpc.Request) ([]pluginrpc.Command, error) {
+func planSlurm(req launchplan.Request) ([]launchplan.Command, error) {
 	if os.Getenv("SLURM_JOB_ID") == "" {
 		return nil, errNoAllocation
 	}
@@ -94,7 +97,7 @@ func planSlurm(req pluginrpc.Request) ([]pluginrpc.Command, error) {
 	argv = append(argv, "srun", "--job-name=gompi", "--mpi=none", "--nodelist="+hostlist.Compress(req.Hosts),
 		"--nodes="+n, "--ntasks="+n, "--ntasks-per-node=1", "--whole", "--overlap", "--cpu-bind=none",
 		"--export=ALL", "--chdir=/", "--input=all", "--no-kill", "--kill-on-bad-exit=0", "--wait=0")
-	return []pluginrpc.Command{{Hosts: req.Hosts, Argv: append(argv, req.Daemon...)}}, nil
+	return []launchplan.Command{{Hosts: req.Hosts, Argv: append(argv, req.Daemon...)}}, nil
 }
 
 var shapeVariables = []string{
@@ -102,18 +105,19 @@ var shapeVariables = []string{
 	"SLURM_CPU_BIND", "SLURM_DISTRIBUTION", "SLURM_EXACT", "SLURM_HINT", "SLURM_LABELIO", "SLURM_STDOUTMODE", "SLURM_STDERRMODE",
 }
 
-func findPlugin(name, self string) (string, error) {
+// findProgram looks beside the gompi at self, and then on PATH. It returns "" for none.
+func findProgram(name, self string) string {
 	if !strings.Contains(name, "/") {
-		for _, file := range []string{filepath.Join(filepath.Dir(self), pluginPrefix+name), pluginPrefix + name} {
+		for _, file := range []string{filepath.Join(filepath.Dir(self), name), name} {
 			if path, err := exec.LookPath(file); err == nil {
-				return path, nil
+				return path
 			}
 		}
 	}
-	return "", unknownLauncher(name)
+	return ""
 }
 
-func checkPlan(commands []pluginrpc.Command, hosts []string) error {
+func checkPlan(commands []launchplan.Command, hosts []string) error {
 	var served []string
 	for _, c := range commands {
 		if len(c.Argv) == 0 || len(c.Hosts) == 0 {

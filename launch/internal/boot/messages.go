@@ -10,6 +10,7 @@ import (
 
 	"github.com/gompi-hpc/gompi/internal/hello"
 	"github.com/gompi-hpc/gompi/internal/hostlist"
+	"github.com/gompi-hpc/gompi/internal/launchplan"
 )
 
 var (
@@ -19,6 +20,10 @@ var (
 
 func unknownLauncher(name string) error {
 	return fmt.Errorf("no launcher %q: it is not local, slurm or ssh, and %s%s is neither beside gompi nor on PATH", name, pluginPrefix, name)
+}
+
+func noPluginHost(name string) error {
+	return fmt.Errorf("launcher %s is a plugin, which needs %s beside gompi or on PATH; install it with gompi", name, launchplan.Host)
 }
 
 func launchFailed(launcher string, hosts []string, cause, said string) error {

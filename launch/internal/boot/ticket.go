@@ -6,7 +6,6 @@ import (
 	"encoding/hex"
 	"fmt"
 	"io"
-	"net"
 	"os"
 	"time"
 
@@ -49,9 +48,8 @@ func parseTicket(text string) (t ticket, err error) {
 	return t, err
 }
 
-// Join connects a daemon that a launcher started to its controller, and returns
-// the controller's address as this host reaches it.
-func Join() (*wire.Conn, string, error) {
+// Join connects a daemon that a launcher started to its controller.
+func Join() (*wire.Conn, error) {
 	host, _ := os.Hostname()
 	text, inEnv := os.LookupEnv(ticketVariable)
 	if !inEnv {
@@ -59,7 +57,7 @@ func Join() (*wire.Conn, string, error) {
 	}
 	t, err := parseTicket(text)
 	if err != nil {
-		return nil, "", fmt.Errorf("the daemon on %s %w", host, err)
+		return nil, fmt.Errorf("the daemon on %s %w", host, err)
 	}
 	config := netif.Config{
 		Self:     hello.New(hello.Identity{Role: hello.Server, Job: helloJob, Index: t.command}, host),
@@ -72,22 +70,25 @@ func Join() (*wire.Conn, string, error) {
 	defer cancel()
 	conn, err := netif.Dial(ctx, config, t.endpoint, hello.Identity{Role: hello.Head, Job: helloJob})
 	if err != nil {
-		return nil, "", cannotCallBack(host, err)
+		return nil, cannotCallBack(host, err)
 	}
-	headHost, _, err := net.SplitHostPort(conn.RemoteAddr().String())
 	c := watched(conn, t.peerTimeout)
 	c.Send(&wire.Message{Body: &wire.Message_Join{Join: &wire.Join{Names: []string{os.Getenv("SLURMD_NODENAME"), host}}}})
-	return c, headHost, err
+	return c, nil
 }
 
 // watched closes conn when the other host stops answering. The kernel's own
 // timeout would also hit a controller that is merely stopped, with a full buffer.
 func watched(conn *netif.Conn, timeout time.Duration) *wire.Conn {
 	go func() {
-		raw, err := conn.SyscallConn()
-		for unanswered := false; err == nil && !unanswered; {
+		check := func(fd int) error {
+			if netif.Unanswered(fd, timeout) {
+				return os.ErrDeadlineExceeded
+			}
+			return nil
+		}
+		for conn.Control(check) == nil {
 			time.Sleep(time.Second)
-			err = raw.Control(func(fd uintptr) { unanswered = netif.Unanswered(int(fd), timeout) })
 		}
 		conn.Close()
 	}()

@@ -1,7 +1,7 @@
 // Package control is the middle of the launcher. A controller holds one
 // connection to each host's daemon and serves clients, each with one job: it
 // queues the job until slots are free, places its ranks, hosts its PMIx head,
-// relays its streams, and decides its exit code.
+// relays its streams and its servers' traffic, and decides its exit code.
 //
 // "gompi run" is a controller with one client in the same process; a DVM is a
 // controller that stays. Nothing here blocks on a peer, so one lock serves.
@@ -15,7 +15,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/gompi-hpc/gompi/internal/settings"
 	"github.com/gompi-hpc/gompi/launch/internal/boot"
 	"github.com/gompi-hpc/gompi/launch/internal/place"
 	"github.com/gompi-hpc/gompi/launch/internal/wire"
@@ -24,7 +23,6 @@ import (
 // A Controller runs jobs on a fleet of daemons.
 type Controller struct {
 	fleet *boot.Fleet
-	ports settings.Ports
 	dead  chan struct{}
 
 	mu      sync.Mutex
@@ -47,8 +45,8 @@ type node struct {
 }
 
 // New takes over fleet, whose daemons are on hosts.
-func New(hosts []place.Host, fleet *boot.Fleet, ports settings.Ports) *Controller {
-	c := &Controller{fleet: fleet, ports: ports, dead: make(chan struct{}), jobs: map[uint64]*job{}}
+func New(hosts []place.Host, fleet *boot.Fleet) *Controller {
+	c := &Controller{fleet: fleet, dead: make(chan struct{}), jobs: map[uint64]*job{}}
 	for i, host := range hosts {
 		c.nodes = append(c.nodes, &node{Host: host, index: i, conn: fleet.Conns[i]})
 	}

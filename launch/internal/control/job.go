@@ -3,7 +3,6 @@ package control
 import (
 	"crypto/rand"
 	"fmt"
-	"net"
 	"slices"
 	"strings"
 	"syscall"
@@ -11,7 +10,6 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/gompi-hpc/gompi/internal/netif"
 	"github.com/gompi-hpc/gompi/launch/internal/place"
 	"github.com/gompi-hpc/gompi/launch/internal/wire"
 	"github.com/gompi-hpc/gompi/pmixsrv"
@@ -28,6 +26,7 @@ type job struct {
 	submit *wire.Submit
 
 	head     *pmixsrv.Head // nil while the job waits
+	relay    *relay        // likewise
 	size     int
 	ranks    map[*node][]int
 	running  map[*node]bool // hosts that have not reported their exits
@@ -67,29 +66,26 @@ func (j *job) start(pool []*node, placement place.Placement) error {
 	if len(placement.Counts) > 1 {
 		layout.AppSizes = placement.Counts
 	}
-	listener, err := netif.Bind(!j.c.fleet.Remote, j.c.ports)
-	if err != nil {
-		return err
-	}
-	token := []byte(rand.Text())
-	j.head, err = pmixsrv.StartHead(pmixsrv.HeadConfig{
-		Job: layout, Listener: listener, Token: token, Environ: wire.Strings(j.submit.Environ), Log: zerolog.Nop(),
+	relay := newRelay(&j.c.mu, j.id, nodes)
+	head, err := pmixsrv.NewRelayedHead(pmixsrv.HeadConfig{
+		Job: layout, Environ: wire.Strings(j.submit.Environ), Log: zerolog.Nop(),
 		Report: func(text string) { j.client.Send(wire.NewNotice(0, text)) },
 		Kill:   func(int) { go j.locked(j.kill) },
 	})
 	if err != nil {
-		listener.Close()
 		return err
 	}
+	j.head, j.relay = head, relay
 	for i, count := range placement.Counts {
 		j.submit.Programs[i].Count, j.submit.Programs[i].Hosts = int32(count), nil
 		j.size += count
 	}
-	address, _ := listener.Addr().(*net.TCPAddr)
 	for i, n := range nodes {
 		start := &wire.Start{
 			Submit: j.submit, Name: layout.Name, Size: int32(j.size), Node: int32(i), NodeName: n.Name,
-			HeadPort: int32(address.Port), Token: token,
+		}
+		if relay.joinsPeers() {
+			start.RelayedNodes = int32(len(nodes))
 		}
 		for _, rank := range layout.Ranks[i] {
 			start.Ranks = append(start.Ranks, int32(rank))
@@ -98,6 +94,7 @@ func (j *job) start(pool []*node, placement place.Placement) error {
 		n.used += len(start.Ranks)
 		n.conn.Send(&wire.Message{Job: j.id, Body: &wire.Message_Start{Start: start}})
 	}
+	head.ServeRelays(relay.headEnds()) // only now does each daemon know the job
 	if limit := time.Duration(j.submit.TimeoutNanos); limit > 0 {
 		j.after(limit, func() { j.fail(exitTimeout, timedOut(limit)) })
 	}
@@ -128,6 +125,8 @@ func (j *job) fromDaemon(n *node, m *wire.Message) {
 			j.taken(n)
 		}
 		j.client.Send(m)
+	case *wire.Message_Relay:
+		j.relay.forward(n, body.Relay)
 	case *wire.Message_InputTaken, *wire.Message_Notice:
 		j.client.Send(m)
 	case *wire.Message_Signal:
@@ -245,6 +244,7 @@ func (j *job) leave(n *node) {
 		return
 	}
 	delete(j.running, n)
+	j.relay.drop(n)
 	n.used -= len(j.ranks[n])
 	if len(j.running) == 0 {
 		j.end()

@@ -19,7 +19,6 @@ import (
 
 type daemon struct {
 	controller *wire.Conn
-	headHost   string // where the controller, and so each job's head, is reached
 	ledger     ledger
 	cpus       binder
 
@@ -28,18 +27,14 @@ type daemon struct {
 	running sync.WaitGroup
 }
 
-// Inherited returns the connection of a daemon on the controller's own host,
-// and that host's address.
-func Inherited() (*wire.Conn, string, error) {
-	conn, err := wire.FileConn(os.NewFile(controllerFD, "controller"))
-	return conn, "127.0.0.1", err
-}
+// Inherited returns the connection of a daemon on the controller's own host.
+func Inherited() (*wire.Conn, error) { return wire.FileConn(os.NewFile(controllerFD, "controller")) }
 
-// Serve runs jobs for controller, which is at headHost, until it goes away.
-func Serve(controller *wire.Conn, headHost string) {
+// Serve runs jobs for controller until it goes away.
+func Serve(controller *wire.Conn) {
 	syscall.CloseOnExec(guardFD)
 	guard := os.NewFile(guardFD, "guard")
-	d := &daemon{controller: controller, headHost: headHost, ledger: ledger{guard}, jobs: map[uint64]*job{}}
+	d := &daemon{controller: controller, ledger: ledger{guard}, jobs: map[uint64]*job{}}
 
 	stop := make(chan os.Signal, 1)
 	catchSignals(stop)
@@ -97,6 +92,8 @@ func (d *daemon) handle(m *wire.Message) {
 		}
 	case *wire.Message_Result: // the controller has given up waiting for this host
 		j.abandon()
+	case *wire.Message_Relay:
+		j.servers.deliver(body.Relay)
 	case *wire.Message_Input:
 		select {
 		case j.input <- body.Input.Data:

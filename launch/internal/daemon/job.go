@@ -3,11 +3,10 @@ package daemon
 import (
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
-	"strconv"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/rs/zerolog"
@@ -29,9 +28,11 @@ type job struct {
 	id     uint64
 	start  *wire.Start
 	streams
+	servers serverStreams
 
-	ranks sync.WaitGroup
-	deaf  sync.Once
+	ranks    sync.WaitGroup
+	deaf     sync.Once
+	hasFiles atomic.Bool // the guard has heard of some
 
 	mu       sync.Mutex // held across each fork, so that no rank misses a signal
 	server   *pmixsrv.Server
@@ -45,6 +46,7 @@ type job struct {
 
 func newJob(d *daemon, id uint64, start *wire.Start) *job {
 	j := &job{daemon: d, id: id, start: start, groups: map[int]bool{}, statuses: map[int32]uint32{}}
+	j.servers = newServerStreams(d.controller, id, start)
 	j.initStreams(func(m *wire.Message) {
 		m.Job = id
 		d.controller.Send(m)
@@ -58,6 +60,9 @@ func (j *job) run() {
 		if !errors.Is(err, errKilled) {
 			j.send(wire.NewFailure(j.id, exitCode(err), err.Error()))
 		}
+		if j.server == nil {
+			_ = j.servers.head.Close() // or the head would wait for its answers
+		}
 		// The controller must record this failure before ranks die of it.
 		<-j.ending
 	}
@@ -70,7 +75,9 @@ func (j *job) run() {
 		j.signal(syscall.SIGKILL) // whatever the ranks left running
 		j.server.Close()
 	}
-	j.daemon.ledger.settle(j.id)
+	if j.hasFiles.Load() {
+		j.daemon.ledger.settle(j.id)
+	}
 	release()
 	j.drainOutput()
 	j.send(&wire.Message{Body: &wire.Message_Exits{Exits: &wire.Exits{Statuses: j.statuses}}})
@@ -93,12 +100,12 @@ func (j *job) startRanks() (release func(), err error) {
 		Node:       int(start.Node),
 		NodeName:   start.NodeName,
 		LocalRanks: len(start.Ranks),
-		HeadAddrs:  []string{net.JoinHostPort(j.daemon.headHost, strconv.Itoa(int(start.HeadPort)))},
-		Token:      start.Token,
+		HeadRelay:  j.servers.head,
+		PeerRelays: j.servers.peerEnds(),
 		Environ:    programs[0].environ,
 		Log:        zerolog.Nop(),
 		Report:     func(text string) { j.send(wire.NewNotice(j.id, text)) },
-		TrackFile:  func(path string) { j.daemon.ledger.add(j.id, path) },
+		TrackFile:  j.trackFile,
 		Spawn:      j.spawn,
 	})
 	if err != nil {
@@ -120,6 +127,11 @@ func (j *job) startRanks() (release func(), err error) {
 		j.deliver(sig)
 	}
 	return release, nil
+}
+
+func (j *job) trackFile(path string) {
+	j.hasFiles.Store(true)
+	j.daemon.ledger.add(j.id, path)
 }
 
 func (j *job) startRank(rank int32, p *program, cpus cpuList) error {
@@ -210,7 +222,11 @@ func (j *job) fork(cmd *exec.Cmd, rank int32, spawned bool) error {
 	cmd.Stdout, cmd.Stderr = stdout, stderr
 	// Pdeathsig covers the daemon and its guard being killed together.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
-	if err := thrift.StartPlain(cmd); err != nil {
+	start := thrift.StartPlain
+	if j.start.Submit.Batch {
+		start = thrift.StartBatch
+	}
+	if err := start(cmd); err != nil {
 		return err
 	}
 	j.groups[cmd.Process.Pid] = true
@@ -255,5 +271,6 @@ func (j *job) deliver(sig syscall.Signal) {
 // abandon ends a job whose controller no longer listens.
 func (j *job) abandon() {
 	j.signal(syscall.SIGKILL)
+	j.servers.cut()
 	j.deaf.Do(func() { close(j.unheard) })
 }

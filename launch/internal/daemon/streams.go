@@ -76,13 +76,13 @@ func (s *streams) relayOutput(rank, spawned int32, stderr bool) (*os.File, error
 	s.pipes = append(s.pipes, r)
 	s.relays.Go(func() {
 		defer r.Close()
-		out := &relay{s, rank, spawned, stderr, false}
+		out := &relay{streams: s, rank: rank, spawned: spawned, stderr: stderr}
 		if err := out.copy(r); errors.Is(err, os.ErrDeadlineExceeded) {
 			// A process that left its group holds the pipe open: take what is there.
 			_ = r.SetReadDeadline(time.Time{})
 			_ = out.copy(io.LimitReader(r, unread(r)))
 		}
-		if out.used {
+		if out.midLine {
 			out.write(nil)
 		}
 	})
@@ -92,7 +92,8 @@ func (s *streams) relayOutput(rank, spawned int32, stderr bool) (*os.File, error
 type relay struct {
 	streams       *streams
 	rank, spawned int32
-	stderr, used  bool
+	stderr        bool
+	midLine       bool // the client holds back the last line until it hears of the end
 }
 
 func (r *relay) copy(pipe io.Reader) error {
@@ -110,7 +111,7 @@ func (r *relay) copy(pipe io.Reader) error {
 }
 
 func (r *relay) write(data []byte) {
-	r.used = true
+	r.midLine = len(data) > 0 && data[len(data)-1] != '\n'
 	select {
 	case r.streams.window <- struct{}{}:
 		out := &wire.Output{Rank: r.rank, Spawned: r.spawned, Stderr: r.stderr, Data: data}

@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -34,6 +35,23 @@ func CollectRarely() { debug.SetGCPercent(400) }
 
 // StartPlain starts a rank with the kernel's usual timers.
 func StartPlain(cmd *exec.Cmd) error { return start(cmd, kernelSlack) }
+
+// StartBatch is StartPlain under SCHED_BATCH, unless the site has chosen another policy. Where short
+// jobs fill the CPUs, their runtimes' helper threads would preempt the work with every wake-up.
+func StartBatch(cmd *exec.Cmd) error {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	if usual, err := unix.SchedGetAttr(0, 0); err == nil && usual.Policy == unix.SCHED_NORMAL {
+		setPolicy(unix.SCHED_BATCH)
+		defer setPolicy(unix.SCHED_NORMAL)
+	}
+	return StartPlain(cmd)
+}
+
+func setPolicy(policy uintptr) {
+	var priority int32
+	_, _, _ = unix.RawSyscall(unix.SYS_SCHED_SETSCHEDULER, 0, policy, uintptr(unsafe.Pointer(&priority))) // only speed is at stake
+}
 
 func start(cmd *exec.Cmd, slack time.Duration) error {
 	runtime.LockOSThread()

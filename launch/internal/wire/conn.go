@@ -15,6 +15,8 @@ import (
 
 	"golang.org/x/sys/unix"
 	"google.golang.org/protobuf/encoding/protodelim"
+
+	"github.com/gompi-hpc/gompi/internal/socket"
 )
 
 const (
@@ -30,27 +32,30 @@ const (
 )
 
 // Conn is a connection whose Send never blocks. Its queue stays short because
-// Input and Output, the only bulk messages, wait for their Taken answers.
+// Input and Output, the only endless traffic, wait for their Taken answers.
 type Conn struct {
 	conn   net.Conn
 	reader *bufio.Reader
 
 	mu      sync.Mutex
+	changed sync.Cond
 	queue   []*Message
-	writing bool
 	closed  bool
 	writer  sync.WaitGroup
 }
 
 // NewConn takes over conn.
 func NewConn(conn net.Conn) *Conn {
-	return &Conn{conn: conn, reader: bufio.NewReader(conn)}
+	c := &Conn{conn: conn, reader: bufio.NewReader(conn)}
+	c.changed.L = &c.mu
+	c.writer.Go(c.write)
+	return c
 }
 
 // FileConn takes over the socket f.
 func FileConn(f *os.File) (*Conn, error) {
 	defer f.Close()
-	conn, err := net.FileConn(f)
+	conn, err := socket.FileConn(f)
 	if err != nil {
 		return nil, err
 	}
@@ -89,18 +94,18 @@ func (c *Conn) Send(m *Message) {
 		return
 	}
 	c.queue = append(c.queue, m)
-	if !c.writing {
-		c.writing = true
-		c.writer.Go(c.write)
-	}
+	c.changed.Signal()
 }
 
 func (c *Conn) write() {
 	w := bufio.NewWriter(c.conn)
 	for {
 		c.mu.Lock()
+		for len(c.queue) == 0 && !c.closed {
+			c.changed.Wait()
+		}
 		batch := c.queue
-		c.queue, c.writing = nil, len(batch) > 0
+		c.queue = nil
 		c.mu.Unlock()
 		if len(batch) == 0 {
 			return
@@ -122,6 +127,7 @@ func (c *Conn) Receive() (*Message, error) {
 func (c *Conn) Close() {
 	c.mu.Lock()
 	c.closed = true
+	c.changed.Signal()
 	c.mu.Unlock()
 	_ = c.conn.SetWriteDeadline(time.Now().Add(flushTime))
 	c.writer.Wait()

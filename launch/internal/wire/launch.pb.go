@@ -10,11 +10,12 @@
 package wire
 
 import (
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
+
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 )
 
 const (
@@ -44,6 +45,7 @@ type Message struct {
 	//	*Message_Boot
 	//	*Message_Query
 	//	*Message_Status
+	//	*Message_Relay
 	Body          isMessage_Body `protobuf_oneof:"body"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -228,6 +230,15 @@ func (x *Message) GetStatus() *Status {
 	return nil
 }
 
+func (x *Message) GetRelay() *Relay {
+	if x != nil {
+		if x, ok := x.Body.(*Message_Relay); ok {
+			return x.Relay
+		}
+	}
+	return nil
+}
+
 type isMessage_Body interface {
 	isMessage_Body()
 }
@@ -292,6 +303,10 @@ type Message_Status struct {
 	Status *Status `protobuf:"bytes,16,opt,name=status,proto3,oneof"` // the answer to Boot or Query
 }
 
+type Message_Relay struct {
+	Relay *Relay `protobuf:"bytes,17,opt,name=relay,proto3,oneof"` // between a job's head and servers
+}
+
 func (*Message_Join) isMessage_Body() {}
 
 func (*Message_Submit) isMessage_Body() {}
@@ -321,6 +336,8 @@ func (*Message_Boot) isMessage_Body() {}
 func (*Message_Query) isMessage_Body() {}
 
 func (*Message_Status) isMessage_Body() {}
+
+func (*Message_Relay) isMessage_Body() {}
 
 type Join struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -535,6 +552,7 @@ type Submit struct {
 	BindTo        string                 `protobuf:"bytes,5,opt,name=bind_to,json=bindTo,proto3" json:"bind_to,omitempty"`
 	TimeoutNanos  int64                  `protobuf:"varint,6,opt,name=timeout_nanos,json=timeoutNanos,proto3" json:"timeout_nanos,omitempty"`
 	HasInput      bool                   `protobuf:"varint,7,opt,name=has_input,json=hasInput,proto3" json:"has_input,omitempty"`
+	Batch         bool                   `protobuf:"varint,8,opt,name=batch,proto3" json:"batch,omitempty"` // run the ranks under SCHED_BATCH
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -618,6 +636,13 @@ func (x *Submit) GetHasInput() bool {
 	return false
 }
 
+func (x *Submit) GetBatch() bool {
+	if x != nil {
+		return x.Batch
+	}
+	return false
+}
+
 type Start struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Submit        *Submit                `protobuf:"bytes,1,opt,name=submit,proto3" json:"submit,omitempty"` // with each program's count filled in
@@ -626,8 +651,7 @@ type Start struct {
 	Node          int32                  `protobuf:"varint,4,opt,name=node,proto3" json:"node,omitempty"`
 	NodeName      string                 `protobuf:"bytes,5,opt,name=node_name,json=nodeName,proto3" json:"node_name,omitempty"`
 	Ranks         []int32                `protobuf:"varint,6,rep,packed,name=ranks,proto3" json:"ranks,omitempty"`
-	HeadPort      int32                  `protobuf:"varint,7,opt,name=head_port,json=headPort,proto3" json:"head_port,omitempty"`
-	Token         []byte                 `protobuf:"bytes,8,opt,name=token,proto3" json:"token,omitempty"`
+	RelayedNodes  int32                  `protobuf:"varint,7,opt,name=relayed_nodes,json=relayedNodes,proto3" json:"relayed_nodes,omitempty"` // the job's nodes if its servers talk through the controller, or 0
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -704,16 +728,61 @@ func (x *Start) GetRanks() []int32 {
 	return nil
 }
 
-func (x *Start) GetHeadPort() int32 {
+func (x *Start) GetRelayedNodes() int32 {
 	if x != nil {
-		return x.HeadPort
+		return x.RelayedNodes
 	}
 	return 0
 }
 
-func (x *Start) GetToken() []byte {
+type Relay struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Node          int32                  `protobuf:"zigzag32,1,opt,name=node,proto3" json:"node,omitempty"` // the other end, as the daemon sees it: a node of the job, or -1 for the head
+	Data          []byte                 `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`    // empty at the end of the stream
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Relay) Reset() {
+	*x = Relay{}
+	mi := &file_launch_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Relay) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Relay) ProtoMessage() {}
+
+func (x *Relay) ProtoReflect() protoreflect.Message {
+	mi := &file_launch_proto_msgTypes[6]
 	if x != nil {
-		return x.Token
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Relay.ProtoReflect.Descriptor instead.
+func (*Relay) Descriptor() ([]byte, []int) {
+	return file_launch_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Relay) GetNode() int32 {
+	if x != nil {
+		return x.Node
+	}
+	return 0
+}
+
+func (x *Relay) GetData() []byte {
+	if x != nil {
+		return x.Data
 	}
 	return nil
 }
@@ -727,7 +796,7 @@ type Signal struct {
 
 func (x *Signal) Reset() {
 	*x = Signal{}
-	mi := &file_launch_proto_msgTypes[6]
+	mi := &file_launch_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -739,7 +808,7 @@ func (x *Signal) String() string {
 func (*Signal) ProtoMessage() {}
 
 func (x *Signal) ProtoReflect() protoreflect.Message {
-	mi := &file_launch_proto_msgTypes[6]
+	mi := &file_launch_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -752,7 +821,7 @@ func (x *Signal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Signal.ProtoReflect.Descriptor instead.
 func (*Signal) Descriptor() ([]byte, []int) {
-	return file_launch_proto_rawDescGZIP(), []int{6}
+	return file_launch_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Signal) GetNumber() int32 {
@@ -771,7 +840,7 @@ type Input struct {
 
 func (x *Input) Reset() {
 	*x = Input{}
-	mi := &file_launch_proto_msgTypes[7]
+	mi := &file_launch_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -783,7 +852,7 @@ func (x *Input) String() string {
 func (*Input) ProtoMessage() {}
 
 func (x *Input) ProtoReflect() protoreflect.Message {
-	mi := &file_launch_proto_msgTypes[7]
+	mi := &file_launch_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -796,7 +865,7 @@ func (x *Input) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Input.ProtoReflect.Descriptor instead.
 func (*Input) Descriptor() ([]byte, []int) {
-	return file_launch_proto_rawDescGZIP(), []int{7}
+	return file_launch_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Input) GetData() []byte {
@@ -811,7 +880,7 @@ type Output struct {
 	Rank          int32                  `protobuf:"varint,1,opt,name=rank,proto3" json:"rank,omitempty"`
 	Spawned       int32                  `protobuf:"varint,2,opt,name=spawned,proto3" json:"spawned,omitempty"` // nonzero, and unique on the node, for a rank made by MPI_Comm_spawn
 	Stderr        bool                   `protobuf:"varint,3,opt,name=stderr,proto3" json:"stderr,omitempty"`
-	Data          []byte                 `protobuf:"bytes,4,opt,name=data,proto3" json:"data,omitempty"` // empty at the end of the stream
+	Data          []byte                 `protobuf:"bytes,4,opt,name=data,proto3" json:"data,omitempty"` // empty at the end of a stream that ends in mid-line
 	Node          int32                  `protobuf:"varint,5,opt,name=node,proto3" json:"node,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -819,7 +888,7 @@ type Output struct {
 
 func (x *Output) Reset() {
 	*x = Output{}
-	mi := &file_launch_proto_msgTypes[8]
+	mi := &file_launch_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -831,7 +900,7 @@ func (x *Output) String() string {
 func (*Output) ProtoMessage() {}
 
 func (x *Output) ProtoReflect() protoreflect.Message {
-	mi := &file_launch_proto_msgTypes[8]
+	mi := &file_launch_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -844,7 +913,7 @@ func (x *Output) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Output.ProtoReflect.Descriptor instead.
 func (*Output) Descriptor() ([]byte, []int) {
-	return file_launch_proto_rawDescGZIP(), []int{8}
+	return file_launch_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Output) GetRank() int32 {
@@ -891,7 +960,7 @@ type Taken struct {
 
 func (x *Taken) Reset() {
 	*x = Taken{}
-	mi := &file_launch_proto_msgTypes[9]
+	mi := &file_launch_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -903,7 +972,7 @@ func (x *Taken) String() string {
 func (*Taken) ProtoMessage() {}
 
 func (x *Taken) ProtoReflect() protoreflect.Message {
-	mi := &file_launch_proto_msgTypes[9]
+	mi := &file_launch_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -916,7 +985,7 @@ func (x *Taken) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Taken.ProtoReflect.Descriptor instead.
 func (*Taken) Descriptor() ([]byte, []int) {
-	return file_launch_proto_rawDescGZIP(), []int{9}
+	return file_launch_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Taken) GetNode() int32 {
@@ -935,7 +1004,7 @@ type Notice struct {
 
 func (x *Notice) Reset() {
 	*x = Notice{}
-	mi := &file_launch_proto_msgTypes[10]
+	mi := &file_launch_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -947,7 +1016,7 @@ func (x *Notice) String() string {
 func (*Notice) ProtoMessage() {}
 
 func (x *Notice) ProtoReflect() protoreflect.Message {
-	mi := &file_launch_proto_msgTypes[10]
+	mi := &file_launch_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -960,7 +1029,7 @@ func (x *Notice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Notice.ProtoReflect.Descriptor instead.
 func (*Notice) Descriptor() ([]byte, []int) {
-	return file_launch_proto_rawDescGZIP(), []int{10}
+	return file_launch_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Notice) GetText() []byte {
@@ -980,7 +1049,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_launch_proto_msgTypes[11]
+	mi := &file_launch_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -992,7 +1061,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_launch_proto_msgTypes[11]
+	mi := &file_launch_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1005,7 +1074,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_launch_proto_rawDescGZIP(), []int{11}
+	return file_launch_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Failure) GetCode() int32 {
@@ -1031,7 +1100,7 @@ type Exits struct {
 
 func (x *Exits) Reset() {
 	*x = Exits{}
-	mi := &file_launch_proto_msgTypes[12]
+	mi := &file_launch_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1043,7 +1112,7 @@ func (x *Exits) String() string {
 func (*Exits) ProtoMessage() {}
 
 func (x *Exits) ProtoReflect() protoreflect.Message {
-	mi := &file_launch_proto_msgTypes[12]
+	mi := &file_launch_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1056,7 +1125,7 @@ func (x *Exits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exits.ProtoReflect.Descriptor instead.
 func (*Exits) Descriptor() ([]byte, []int) {
-	return file_launch_proto_rawDescGZIP(), []int{12}
+	return file_launch_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Exits) GetStatuses() map[int32]uint32 {
@@ -1075,7 +1144,7 @@ type Result struct {
 
 func (x *Result) Reset() {
 	*x = Result{}
-	mi := &file_launch_proto_msgTypes[13]
+	mi := &file_launch_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1087,7 +1156,7 @@ func (x *Result) String() string {
 func (*Result) ProtoMessage() {}
 
 func (x *Result) ProtoReflect() protoreflect.Message {
-	mi := &file_launch_proto_msgTypes[13]
+	mi := &file_launch_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1100,7 +1169,7 @@ func (x *Result) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Result.ProtoReflect.Descriptor instead.
 func (*Result) Descriptor() ([]byte, []int) {
-	return file_launch_proto_rawDescGZIP(), []int{13}
+	return file_launch_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Result) GetCode() int32 {
@@ -1121,7 +1190,7 @@ type Boot struct {
 
 func (x *Boot) Reset() {
 	*x = Boot{}
-	mi := &file_launch_proto_msgTypes[14]
+	mi := &file_launch_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1133,7 +1202,7 @@ func (x *Boot) String() string {
 func (*Boot) ProtoMessage() {}
 
 func (x *Boot) ProtoReflect() protoreflect.Message {
-	mi := &file_launch_proto_msgTypes[14]
+	mi := &file_launch_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1146,7 +1215,7 @@ func (x *Boot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Boot.ProtoReflect.Descriptor instead.
 func (*Boot) Descriptor() ([]byte, []int) {
-	return file_launch_proto_rawDescGZIP(), []int{14}
+	return file_launch_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Boot) GetHosts() []*Host {
@@ -1179,7 +1248,7 @@ type Query struct {
 
 func (x *Query) Reset() {
 	*x = Query{}
-	mi := &file_launch_proto_msgTypes[15]
+	mi := &file_launch_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1191,7 +1260,7 @@ func (x *Query) String() string {
 func (*Query) ProtoMessage() {}
 
 func (x *Query) ProtoReflect() protoreflect.Message {
-	mi := &file_launch_proto_msgTypes[15]
+	mi := &file_launch_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1204,7 +1273,7 @@ func (x *Query) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Query.ProtoReflect.Descriptor instead.
 func (*Query) Descriptor() ([]byte, []int) {
-	return file_launch_proto_rawDescGZIP(), []int{15}
+	return file_launch_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Query) GetStop() bool {
@@ -1225,7 +1294,7 @@ type Status struct {
 
 func (x *Status) Reset() {
 	*x = Status{}
-	mi := &file_launch_proto_msgTypes[16]
+	mi := &file_launch_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1237,7 +1306,7 @@ func (x *Status) String() string {
 func (*Status) ProtoMessage() {}
 
 func (x *Status) ProtoReflect() protoreflect.Message {
-	mi := &file_launch_proto_msgTypes[16]
+	mi := &file_launch_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1250,7 +1319,7 @@ func (x *Status) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Status.ProtoReflect.Descriptor instead.
 func (*Status) Descriptor() ([]byte, []int) {
-	return file_launch_proto_rawDescGZIP(), []int{16}
+	return file_launch_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Status) GetPid() int32 {
@@ -1285,7 +1354,7 @@ type JobStatus struct {
 
 func (x *JobStatus) Reset() {
 	*x = JobStatus{}
-	mi := &file_launch_proto_msgTypes[17]
+	mi := &file_launch_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1297,7 +1366,7 @@ func (x *JobStatus) String() string {
 func (*JobStatus) ProtoMessage() {}
 
 func (x *JobStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_launch_proto_msgTypes[17]
+	mi := &file_launch_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1310,7 +1379,7 @@ func (x *JobStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobStatus.ProtoReflect.Descriptor instead.
 func (*JobStatus) Descriptor() ([]byte, []int) {
-	return file_launch_proto_rawDescGZIP(), []int{17}
+	return file_launch_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *JobStatus) GetId() uint64 {
@@ -1338,7 +1407,7 @@ var File_launch_proto protoreflect.FileDescriptor
 
 const file_launch_proto_rawDesc = "" +
 	"\n" +
-	"\flaunch.proto\x12\fgompi.launch\"\xf0\x05\n" +
+	"\flaunch.proto\x12\fgompi.launch\"\x9d\x06\n" +
 	"\aMessage\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12(\n" +
 	"\x04join\x18\x02 \x01(\v2\x12.gompi.launch.JoinH\x00R\x04join\x12.\n" +
@@ -1357,7 +1426,8 @@ const file_launch_proto_rawDesc = "" +
 	"\x06result\x18\r \x01(\v2\x14.gompi.launch.ResultH\x00R\x06result\x12(\n" +
 	"\x04boot\x18\x0e \x01(\v2\x12.gompi.launch.BootH\x00R\x04boot\x12+\n" +
 	"\x05query\x18\x0f \x01(\v2\x13.gompi.launch.QueryH\x00R\x05query\x12.\n" +
-	"\x06status\x18\x10 \x01(\v2\x14.gompi.launch.StatusH\x00R\x06statusB\x06\n" +
+	"\x06status\x18\x10 \x01(\v2\x14.gompi.launch.StatusH\x00R\x06status\x12+\n" +
+	"\x05relay\x18\x11 \x01(\v2\x13.gompi.launch.RelayH\x00R\x05relayB\x06\n" +
 	"\x04body\"\x1c\n" +
 	"\x04Join\x12\x14\n" +
 	"\x05names\x18\x01 \x03(\tR\x05names\"\x8f\x01\n" +
@@ -1373,7 +1443,7 @@ const file_launch_proto_rawDesc = "" +
 	"\x03env\x18\x02 \x03(\fR\x03env\x12\x10\n" +
 	"\x03dir\x18\x03 \x01(\fR\x03dir\x12\x14\n" +
 	"\x05count\x18\x04 \x01(\x05R\x05count\x12(\n" +
-	"\x05hosts\x18\x05 \x03(\v2\x12.gompi.launch.HostR\x05hosts\"\xe4\x01\n" +
+	"\x05hosts\x18\x05 \x03(\v2\x12.gompi.launch.HostR\x05hosts\"\xfa\x01\n" +
 	"\x06Submit\x121\n" +
 	"\bprograms\x18\x01 \x03(\v2\x15.gompi.launch.ProgramR\bprograms\x12\x18\n" +
 	"\aenviron\x18\x02 \x03(\fR\aenviron\x12\x19\n" +
@@ -1381,16 +1451,19 @@ const file_launch_proto_rawDesc = "" +
 	"\aby_node\x18\x04 \x01(\bR\x06byNode\x12\x17\n" +
 	"\abind_to\x18\x05 \x01(\tR\x06bindTo\x12#\n" +
 	"\rtimeout_nanos\x18\x06 \x01(\x03R\ftimeoutNanos\x12\x1b\n" +
-	"\thas_input\x18\a \x01(\bR\bhasInput\"\xd7\x01\n" +
+	"\thas_input\x18\a \x01(\bR\bhasInput\x12\x14\n" +
+	"\x05batch\x18\b \x01(\bR\x05batch\"\xc9\x01\n" +
 	"\x05Start\x12,\n" +
 	"\x06submit\x18\x01 \x01(\v2\x14.gompi.launch.SubmitR\x06submit\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
 	"\x04size\x18\x03 \x01(\x05R\x04size\x12\x12\n" +
 	"\x04node\x18\x04 \x01(\x05R\x04node\x12\x1b\n" +
 	"\tnode_name\x18\x05 \x01(\tR\bnodeName\x12\x14\n" +
-	"\x05ranks\x18\x06 \x03(\x05R\x05ranks\x12\x1b\n" +
-	"\thead_port\x18\a \x01(\x05R\bheadPort\x12\x14\n" +
-	"\x05token\x18\b \x01(\fR\x05token\" \n" +
+	"\x05ranks\x18\x06 \x03(\x05R\x05ranks\x12#\n" +
+	"\rrelayed_nodes\x18\a \x01(\x05R\frelayedNodes\"/\n" +
+	"\x05Relay\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\x11R\x04node\x12\x12\n" +
+	"\x04data\x18\x02 \x01(\fR\x04data\" \n" +
 	"\x06Signal\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x05R\x06number\"\x1b\n" +
 	"\x05Input\x12\x12\n" +
@@ -1442,7 +1515,7 @@ func file_launch_proto_rawDescGZIP() []byte {
 	return file_launch_proto_rawDescData
 }
 
-var file_launch_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_launch_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_launch_proto_goTypes = []any{
 	(*Message)(nil),   // 0: gompi.launch.Message
 	(*Join)(nil),      // 1: gompi.launch.Join
@@ -1450,48 +1523,50 @@ var file_launch_proto_goTypes = []any{
 	(*Program)(nil),   // 3: gompi.launch.Program
 	(*Submit)(nil),    // 4: gompi.launch.Submit
 	(*Start)(nil),     // 5: gompi.launch.Start
-	(*Signal)(nil),    // 6: gompi.launch.Signal
-	(*Input)(nil),     // 7: gompi.launch.Input
-	(*Output)(nil),    // 8: gompi.launch.Output
-	(*Taken)(nil),     // 9: gompi.launch.Taken
-	(*Notice)(nil),    // 10: gompi.launch.Notice
-	(*Failure)(nil),   // 11: gompi.launch.Failure
-	(*Exits)(nil),     // 12: gompi.launch.Exits
-	(*Result)(nil),    // 13: gompi.launch.Result
-	(*Boot)(nil),      // 14: gompi.launch.Boot
-	(*Query)(nil),     // 15: gompi.launch.Query
-	(*Status)(nil),    // 16: gompi.launch.Status
-	(*JobStatus)(nil), // 17: gompi.launch.JobStatus
-	nil,               // 18: gompi.launch.Exits.StatusesEntry
+	(*Relay)(nil),     // 6: gompi.launch.Relay
+	(*Signal)(nil),    // 7: gompi.launch.Signal
+	(*Input)(nil),     // 8: gompi.launch.Input
+	(*Output)(nil),    // 9: gompi.launch.Output
+	(*Taken)(nil),     // 10: gompi.launch.Taken
+	(*Notice)(nil),    // 11: gompi.launch.Notice
+	(*Failure)(nil),   // 12: gompi.launch.Failure
+	(*Exits)(nil),     // 13: gompi.launch.Exits
+	(*Result)(nil),    // 14: gompi.launch.Result
+	(*Boot)(nil),      // 15: gompi.launch.Boot
+	(*Query)(nil),     // 16: gompi.launch.Query
+	(*Status)(nil),    // 17: gompi.launch.Status
+	(*JobStatus)(nil), // 18: gompi.launch.JobStatus
+	nil,               // 19: gompi.launch.Exits.StatusesEntry
 }
 var file_launch_proto_depIdxs = []int32{
 	1,  // 0: gompi.launch.Message.join:type_name -> gompi.launch.Join
 	4,  // 1: gompi.launch.Message.submit:type_name -> gompi.launch.Submit
 	5,  // 2: gompi.launch.Message.start:type_name -> gompi.launch.Start
-	6,  // 3: gompi.launch.Message.signal:type_name -> gompi.launch.Signal
-	7,  // 4: gompi.launch.Message.input:type_name -> gompi.launch.Input
-	9,  // 5: gompi.launch.Message.input_taken:type_name -> gompi.launch.Taken
-	8,  // 6: gompi.launch.Message.output:type_name -> gompi.launch.Output
-	9,  // 7: gompi.launch.Message.output_taken:type_name -> gompi.launch.Taken
-	10, // 8: gompi.launch.Message.notice:type_name -> gompi.launch.Notice
-	11, // 9: gompi.launch.Message.failure:type_name -> gompi.launch.Failure
-	12, // 10: gompi.launch.Message.exits:type_name -> gompi.launch.Exits
-	13, // 11: gompi.launch.Message.result:type_name -> gompi.launch.Result
-	14, // 12: gompi.launch.Message.boot:type_name -> gompi.launch.Boot
-	15, // 13: gompi.launch.Message.query:type_name -> gompi.launch.Query
-	16, // 14: gompi.launch.Message.status:type_name -> gompi.launch.Status
-	2,  // 15: gompi.launch.Program.hosts:type_name -> gompi.launch.Host
-	3,  // 16: gompi.launch.Submit.programs:type_name -> gompi.launch.Program
-	4,  // 17: gompi.launch.Start.submit:type_name -> gompi.launch.Submit
-	18, // 18: gompi.launch.Exits.statuses:type_name -> gompi.launch.Exits.StatusesEntry
-	2,  // 19: gompi.launch.Boot.hosts:type_name -> gompi.launch.Host
-	2,  // 20: gompi.launch.Status.hosts:type_name -> gompi.launch.Host
-	17, // 21: gompi.launch.Status.jobs:type_name -> gompi.launch.JobStatus
-	22, // [22:22] is the sub-list for method output_type
-	22, // [22:22] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	7,  // 3: gompi.launch.Message.signal:type_name -> gompi.launch.Signal
+	8,  // 4: gompi.launch.Message.input:type_name -> gompi.launch.Input
+	10, // 5: gompi.launch.Message.input_taken:type_name -> gompi.launch.Taken
+	9,  // 6: gompi.launch.Message.output:type_name -> gompi.launch.Output
+	10, // 7: gompi.launch.Message.output_taken:type_name -> gompi.launch.Taken
+	11, // 8: gompi.launch.Message.notice:type_name -> gompi.launch.Notice
+	12, // 9: gompi.launch.Message.failure:type_name -> gompi.launch.Failure
+	13, // 10: gompi.launch.Message.exits:type_name -> gompi.launch.Exits
+	14, // 11: gompi.launch.Message.result:type_name -> gompi.launch.Result
+	15, // 12: gompi.launch.Message.boot:type_name -> gompi.launch.Boot
+	16, // 13: gompi.launch.Message.query:type_name -> gompi.launch.Query
+	17, // 14: gompi.launch.Message.status:type_name -> gompi.launch.Status
+	6,  // 15: gompi.launch.Message.relay:type_name -> gompi.launch.Relay
+	2,  // 16: gompi.launch.Program.hosts:type_name -> gompi.launch.Host
+	3,  // 17: gompi.launch.Submit.programs:type_name -> gompi.launch.Program
+	4,  // 18: gompi.launch.Start.submit:type_name -> gompi.launch.Submit
+	19, // 19: gompi.launch.Exits.statuses:type_name -> gompi.launch.Exits.StatusesEntry
+	2,  // 20: gompi.launch.Boot.hosts:type_name -> gompi.launch.Host
+	2,  // 21: gompi.launch.Status.hosts:type_name -> gompi.launch.Host
+	18, // 22: gompi.launch.Status.jobs:type_name -> gompi.launch.JobStatus
+	23, // [23:23] is the sub-list for method output_type
+	23, // [23:23] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_launch_proto_init() }
@@ -1515,6 +1590,7 @@ func file_launch_proto_init() {
 		(*Message_Boot)(nil),
 		(*Message_Query)(nil),
 		(*Message_Status)(nil),
+		(*Message_Relay)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1522,7 +1598,7 @@ func file_launch_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_launch_proto_rawDesc), len(file_launch_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   19,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/gompi-hpc/gompi/internal/socket"
 	"github.com/gompi-hpc/gompi/mpilib/internal/transport"
 )
 
@@ -81,11 +82,11 @@ func (b *background) enable(op, i int) error {
 }
 
 func (b *background) collectEvents(uintptr) bool {
-	n, err := unix.EpollWait(b.epoll, b.events[:], 0)
-	for _, event := range b.events[:max(n, 0)] {
+	n := socket.ReadyEvents(b.epoll, b.events[:])
+	for _, event := range b.events[:n] {
 		b.enabled[event.Fd] = false
 	}
-	return n > 0 || err != nil
+	return n > 0
 }
 
 // kick ends the current sleep, or the next.
@@ -194,7 +195,7 @@ func (e *Engine) catchUp(attended func() bool) bool {
 			if e.contenders.Load() == 0 && !e.waiting.wokeSomeone && !e.config.SharedProcess {
 				continue
 			}
-		case lastMove > 0 && now-lastMove < backgroundSpin && e.dialling == 0:
+		case lastMove > 0 && now-lastMove < backgroundSpin && e.dialling == 0 && !e.linking():
 		case e.pullStalled():
 			continue
 		case e.arm():

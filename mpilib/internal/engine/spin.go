@@ -24,6 +24,7 @@ const (
 	// spins on one CPU keeps the goroutines that make links from running.
 	patiencePerWait = 40 * time.Microsecond
 	fullySettled    = 100
+	waitsToSpin     = 4
 
 	// A yield that takes longer than this has let another thread run.
 	slowYield          = 2 * time.Microsecond
@@ -37,11 +38,18 @@ func (e *Engine) sharesCPU() bool { return e.waiting.crowded || e.config.SharedP
 // A rank that acts on it by pulling stops yielding, and so would be slow to find out its mistake.
 func (e *Engine) takesTurns() bool { return bits.OnesCount16(e.waiting.recentYields) >= 10 }
 
+// linking says that a link has only just been made. Messages are then a matter of the peer's start-up, not of microseconds.
+func (e *Engine) linking() bool { return e.waiting.settled < waitsToSpin }
+
 func (e *Engine) othersWantToRun() bool { return e.waiting.wokeSomeone || e.contenders.Load() > 0 }
 
 // spin polls until w is over, and returns false if it runs out of patience.
 func (e *Engine) spin(ctx context.Context, w *wait) bool {
 	s := &e.waiting
+	if e.linking() {
+		e.advance()
+		return e.over(w, false)
+	}
 	var idleSince, nextGosched time.Duration
 	for yields := 0; ; {
 		over, moved := e.pollFor(w)
@@ -83,7 +91,7 @@ func (e *Engine) pollFor(w *wait) (over, moved bool) {
 		case advanced && (e.othersWantToRun() || e.config.SharedProcess):
 			return false, true
 		case advanced:
-		case e.sharesCPU():
+		case e.sharesCPU() || e.dialling > 0:
 			return false, moved
 		default:
 			cache.Pause()

@@ -54,6 +54,10 @@ type Handle struct {
 	Parent     *Proc  // the rank that spawned this job, if any
 	Launcher   string // such as "srun --mpi=pmix, through PMIx", for messages
 
+	// FragileFence says that a rank should enter Fence only once all are about to. If the job is
+	// aborted while one waits there, Open MPI 4's mpirun may crash or hang.
+	FragileFence bool
+
 	// NodeOf gives the index, below Nodes, of a rank's node. It does no I/O.
 	NodeOf func(rank int) int
 
@@ -74,7 +78,7 @@ type Manager interface {
 	Get(ctx context.Context, p Proc, key string) ([]byte, error)
 	// HostOf names the node of p for a message. It returns "" if it cannot tell.
 	HostOf(ctx context.Context, p Proc) string
-	// Fence is a barrier over the job, through the launcher.
+	// Fence is a barrier over the job, through the launcher. No Spawn may follow it.
 	Fence(ctx context.Context) error
 
 	// SendToHead passes an opaque message to the job's head, if gompi's own

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/gompi-hpc/gompi/internal/netif"
 	"github.com/gompi-hpc/gompi/internal/pmix"
 	"github.com/gompi-hpc/gompi/internal/rankset"
 	"github.com/gompi-hpc/gompi/internal/version"
@@ -18,17 +19,18 @@ type gompiManager struct {
 	values
 }
 
-func joinGompi(ctx context.Context, s pmixSession, info pmix.Infos, opts Options) error {
-	// This comes first: to a release that we cannot talk to, the rest may mean something else.
+func joinGompi(ctx context.Context, s pmixSession, proc pmix.Proc, opts Options) error {
 	protocols := version.Protocols()
 	self := pmix.Announcement{
 		Release: version.Release, Survives: opts.Survives,
 		ProtocolMin: uint32(protocols.Oldest), ProtocolMax: uint32(protocols.Newest),
 	}
 	events := []pmix.Status{pmix.EventRanksFailed, pmix.EventMessage, pmix.EventJobEnding}
-	if err := s.client.RegisterEvents(ctx, events, self.Infos()); err != nil {
+	info, err := s.client.Join(ctx, proc, events, self.Infos())
+	if err != nil {
 		return err
 	}
+	netif.AdoptHost(info.Text(pmix.KeyNetwork)) // reached over loopback, the server is in this namespace
 	h := s.h
 	if err := h.place(info.Text(pmix.KeyRankMap)); err != nil {
 		return err
@@ -61,8 +63,9 @@ func (l *lifeline) onPMIxEvent(ev pmix.Event) {
 	}
 }
 
-func (m *gompiManager) Commit(ctx context.Context) error {
-	return fromPMIx(m.client.Commit(ctx, m.takeStaged()))
+func (m *gompiManager) Commit(context.Context) error {
+	m.client.CommitUnanswered(m.takeStaged())
+	return nil
 }
 
 func (m *gompiManager) Get(ctx context.Context, p Proc, key string) ([]byte, error) {
@@ -95,7 +98,7 @@ func (m *gompiManager) HostOf(ctx context.Context, p Proc) string {
 }
 
 func (m *gompiManager) Fence(ctx context.Context) error {
-	return fromPMIx(m.client.Fence(ctx, m.wholeJob(), nil))
+	return fromPMIx(m.client.LastFence(ctx, m.wholeJob()))
 }
 
 func (m *gompiManager) SendToHead(ctx context.Context, topic string, payload []byte) error {

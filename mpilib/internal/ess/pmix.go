@@ -38,18 +38,18 @@ func openPMIx(ctx context.Context, life *lifeline, target pmix.Target, opts Opti
 }
 
 func (s pmixSession) join(ctx context.Context, self pmix.Proc, opts Options) error {
+	if pmix.IsGompis(self.Namespace) {
+		return joinGompi(ctx, s, self, opts)
+	}
 	info, err := s.client.JobInfo(ctx, self)
 	if err != nil {
 		return err
-	}
-	if info.Find(pmix.KeyRelease) != nil {
-		return joinGompi(ctx, s, info, opts)
 	}
 	size, ok := info.Int(pmix.KeyJobSize)
 	if !ok {
 		return fmt.Errorf("the server's job info lacks %s", pmix.KeyJobSize)
 	}
-	s.h.Size = int(size)
+	s.h.Size, s.h.FragileFence = int(size), true
 	return joinGuest(ctx, s.h, stockPMIx{s})
 }
 

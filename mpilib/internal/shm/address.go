@@ -6,7 +6,6 @@ import (
 	"encoding/hex"
 	"fmt"
 	"math/bits"
-	"net"
 )
 
 // layoutVersion changes with the mailbox's layout, the greeting or the frames.
@@ -67,6 +66,4 @@ func decodeAddress(b []byte) (address, error) {
 	return a, nil
 }
 
-func (a address) socket() *net.UnixAddr {
-	return &net.UnixAddr{Net: "unixpacket", Name: "@gompi-shm-" + hex.EncodeToString(a.Name[:])}
-}
+func (a address) socket() string { return "gompi-shm-" + hex.EncodeToString(a.Name[:]) }

@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/gompi-hpc/gompi/internal/socket"
 	"github.com/gompi-hpc/gompi/mpilib/internal/transport"
 )
 
@@ -52,9 +52,9 @@ func (t *Transport) linkDescriptors() []int { return []int{t.own.region.fd, t.do
 
 // call sends a greeting and returns the answer, which holds want descriptors.
 func call(ctx context.Context, a address, g greeting, fds []int, want int) (parcel, error) {
-	var conn *net.UnixConn
+	var conn *socket.Conn
 	err := whileBusy(ctx, func() (err error) {
-		conn, err = net.DialUnix("unixpacket", nil, a.socket())
+		conn, err = socket.DialLocal(a.socket(), socket.Packets)
 		return err
 	})
 	if errors.Is(err, unix.ECONNREFUSED) {
@@ -68,7 +68,7 @@ func call(ctx context.Context, a address, g greeting, fds []int, want int) (parc
 
 	pid, err := checkUser(conn)
 	if err == nil {
-		err = whileBusy(ctx, func() error { return send(conn, g, fds) })
+		err = whileBusy(ctx, func() error { return conn.WritePacket(g.encode(), fds) })
 	}
 	if err != nil {
 		return parcel{}, err

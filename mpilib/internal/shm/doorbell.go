@@ -3,6 +3,7 @@ package shm
 import (
 	"errors"
 	"slices"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -15,7 +16,7 @@ import (
 func (t *Transport) Arm() bool {
 	// A byte can come after the sleep that it was meant to end.
 	var spent [64]byte
-	_, _ = unix.Read(t.doorbell[0], spent[:]) // empty is the usual case
+	pipeCall(unix.SYS_READ, t.doorbell[0], spent[:]) // empty is the usual case
 
 	t.refusing = slices.DeleteFunc(t.refusing, func(l *link) bool {
 		l.refused = l.refused && !l.dead
@@ -45,11 +46,16 @@ func (t *Transport) Arm() bool {
 // Disarm implements transport.Transport.
 func (t *Transport) Disarm() { t.own.sleep.Store(awake) }
 
+// pipeCall reads or writes a doorbell. That never blocks, so the scheduler need not know.
+func pipeCall(call uintptr, fd int, b []byte) {
+	_, _, _ = unix.RawSyscall(call, uintptr(fd), uintptr(unsafe.Pointer(&b[0])), uintptr(len(b)))
+}
+
 var chime = []byte{0}
 
 func (l *link) wake() {
 	if l.box.sleep.Swap(awake) != awake {
-		_, _ = unix.Write(l.doorbell, chime) // full means rung already, and FindDead deals with the dead
+		pipeCall(unix.SYS_WRITE, l.doorbell, chime) // full means rung already, and FindDead deals with the dead
 	}
 }
 

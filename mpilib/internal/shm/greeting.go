@@ -3,12 +3,9 @@ package shm
 import (
 	"encoding/binary"
 	"fmt"
-	"net"
 	"os"
 
-	"golang.org/x/sys/unix"
-
-	"github.com/gompi-hpc/gompi/internal/peercred"
+	"github.com/gompi-hpc/gompi/internal/socket"
 )
 
 // greeting is the one packet that each side of a connection sends.
@@ -33,7 +30,7 @@ type parcel struct {
 
 func (p *parcel) discard() {
 	for _, fd := range p.fds {
-		_ = unix.Close(fd) // nothing was written to it
+		socket.Close(fd)
 	}
 	p.fds = nil
 }
@@ -53,42 +50,22 @@ func decodeGreeting(b []byte) (greeting, error) {
 	return greeting{Token: [16]byte(b), Ticket: le.Uint64(b[16:]), Size: le.Uint64(b[24:]), Rank: le.Uint32(b[32:])}, nil
 }
 
-func send(conn *net.UnixConn, g greeting, fds []int) error {
-	var rights []byte
-	if len(fds) > 0 {
-		rights = unix.UnixRights(fds...)
-	}
-	_, _, err := conn.WriteMsgUnix(g.encode(), rights, nil)
-	return err
-}
-
-func receive(conn *net.UnixConn) (p parcel, err error) {
-	packet, rights := make([]byte, greetingSize+1), make([]byte, unix.CmsgSpace(4*maxPassed))
-	n, rightsLen, flags, _, err := conn.ReadMsgUnix(packet, rights)
+func receive(conn *socket.Conn) (p parcel, err error) {
+	packet := make([]byte, greetingSize+1)
+	n, fds, err := conn.ReadPacket(packet, maxPassed)
 	if err != nil {
 		return p, err
 	}
-	messages, err := unix.ParseSocketControlMessage(rights[:rightsLen])
-	for i := range messages {
-		if fds, err := unix.ParseUnixRights(&messages[i]); err == nil {
-			p.fds = append(p.fds, fds...)
-		}
-	}
-	if err == nil && flags&unix.MSG_CTRUNC != 0 {
-		err = os.NewSyscallError("receive descriptors", unix.EMFILE)
-	}
-	if err == nil {
-		p.greeting, err = decodeGreeting(packet[:n])
-	}
-	if err != nil {
+	p.fds = fds
+	if p.greeting, err = decodeGreeting(packet[:n]); err != nil {
 		p.discard()
 	}
 	return p, err
 }
 
 // checkUser returns the process at the other end, if it is this user's.
-func checkUser(conn *net.UnixConn) (pid int, err error) {
-	cred, err := peercred.Of(conn)
+func checkUser(conn *socket.Conn) (pid int, err error) {
+	cred, err := conn.Peer()
 	if err != nil {
 		return 0, err
 	}

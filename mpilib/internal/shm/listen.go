@@ -5,23 +5,24 @@ import (
 	"crypto/subtle"
 	"errors"
 	"fmt"
-	"net"
 	"slices"
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/gompi-hpc/gompi/internal/socket"
 )
 
 // listener answers the peers that dial this rank.
 type listener struct {
 	t        *Transport
-	socket   *net.UnixListener
+	socket   *socket.Listener
 	lifetime context.Context
 	end      context.CancelFunc
 	running  sync.WaitGroup
 
 	mu      sync.Mutex
-	callers []*net.UnixConn // that have not been answered, oldest first
+	callers []*socket.Conn // that have not been answered, oldest first
 }
 
 // maxSilent is how many callers of this user's may stay silent before the oldest
@@ -29,11 +30,11 @@ type listener struct {
 const maxSilent = 256
 
 func listen(t *Transport) (*listener, error) {
-	socket, err := net.ListenUnix("unixpacket", t.address.socket())
+	bound, err := socket.ListenLocal(t.address.socket(), socket.Packets)
 	if err != nil {
 		return nil, err
 	}
-	l := &listener{t: t, socket: socket}
+	l := &listener{t: t, socket: bound}
 	l.lifetime, l.end = context.WithCancel(context.Background())
 	l.running.Go(l.accept)
 	return l, nil
@@ -48,9 +49,9 @@ func (l *listener) close() error {
 
 func (l *listener) accept() {
 	for {
-		var conn *net.UnixConn
+		var conn *socket.Conn
 		err := whileBusy(l.lifetime, func() (err error) {
-			conn, err = l.socket.AcceptUnix()
+			conn, err = l.socket.Next()
 			return err
 		})
 		if err != nil {
@@ -78,7 +79,7 @@ func (l *listener) complain(err error) {
 	}
 }
 
-func (l *listener) enter(conn *net.UnixConn) {
+func (l *listener) enter(conn *socket.Conn) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if len(l.callers) == maxSilent {
@@ -88,7 +89,7 @@ func (l *listener) enter(conn *net.UnixConn) {
 	l.callers = append(l.callers, conn)
 }
 
-func (l *listener) leave(conn *net.UnixConn) {
+func (l *listener) leave(conn *socket.Conn) {
 	_ = conn.Close()
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -99,7 +100,7 @@ func (l *listener) leave(conn *net.UnixConn) {
 
 // answer hangs up without a word on whatever it cannot serve. The caller then
 // tries another transport, or reports the failure.
-func (l *listener) answer(conn *net.UnixConn, pid int) {
+func (l *listener) answer(conn *socket.Conn, pid int) {
 	t := l.t
 	p, err := receive(conn)
 	if errors.Is(err, unix.EMFILE) {
@@ -116,11 +117,11 @@ func (l *listener) answer(conn *net.UnixConn, pid int) {
 	}
 	p.pid = pid
 	if t.attachParcel(p) == nil {
-		_ = whileBusy(l.lifetime, func() error { return send(conn, t.linkGreeting(t.address), t.linkDescriptors()) })
+		_ = whileBusy(l.lifetime, func() error { return conn.WritePacket(t.linkGreeting(t.address).encode(), t.linkDescriptors()) })
 	}
 }
 
-func (l *listener) passSegment(conn *net.UnixConn, g greeting) {
+func (l *listener) passSegment(conn *socket.Conn, g greeting) {
 	t := l.t
 	_ = whileBusy(l.lifetime, func() error {
 		t.mu.Lock()
@@ -130,6 +131,6 @@ func (l *listener) passSegment(conn *net.UnixConn, g greeting) {
 			return errNoSegment
 		}
 		g.Rank, g.Size = uint32(t.config.Rank), uint64(len(s.region.bytes))
-		return send(conn, g, []int{s.region.fd})
+		return conn.WritePacket(g.encode(), []int{s.region.fd})
 	})
 }

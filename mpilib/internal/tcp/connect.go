@@ -6,11 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/gompi-hpc/gompi/internal/netif"
+	"github.com/gompi-hpc/gompi/internal/socket"
 	"github.com/gompi-hpc/gompi/mpilib/internal/transport"
 )
 
@@ -115,20 +115,6 @@ func (t *Transport) dial(ctx context.Context, p *pair, to transport.Identity, en
 	return nil
 }
 
-func (t *Transport) acceptAll() {
-	for {
-		conn, err := t.listener.Accept()
-		switch {
-		case errors.Is(err, net.ErrClosed):
-			return
-		case err != nil:
-			t.cannotAccept(err)
-		default:
-			t.workers.Go(func() { t.accept(conn) })
-		}
-	}
-}
-
 func (t *Transport) cannotAccept(err error) {
 	t.config.Fail(fmt.Errorf("cannot accept a TCP connection: %w", err))
 }
@@ -139,10 +125,10 @@ func (t *Transport) accept(conn *netif.Conn) {
 	p, first := t.chooseIncoming(from, cmp.Or(cmp.Compare(self.Job, from.Job), cmp.Compare(self.Rank, from.Rank)) < 0)
 	// A failed write shows as a lost link, or as the dialer's error.
 	if !first {
-		_, _ = conn.Write([]byte{verdictCrossed})
+		_ = conn.Answer([]byte{verdictCrossed})
 		return
 	}
-	_, _ = conn.Write([]byte{verdictUse})
+	_ = conn.Answer([]byte{verdictUse})
 	if t.attach(p, from, conn); p.err != nil && !errors.Is(p.err, errNotWanted) {
 		t.cannotAccept(p.err)
 	}
@@ -166,12 +152,13 @@ func (t *Transport) chooseIncoming(from transport.Identity, lower bool) (p *pair
 func (t *Transport) attach(p *pair, id transport.Identity, conn *netif.Conn) {
 	defer close(p.attached)
 	l := new(link)
-	if l.fd, p.err = duplicate(conn.TCPConn); p.err != nil {
+	if l.fd, p.err = conn.Detach(); p.err != nil {
+		p.err = netif.ExplainLimit(p.err)
 		return
 	}
 	if !t.host.Attach(t, id, func(peer int) { t.install(l, peer) }) {
 		p.err = errNotWanted
-		_ = unix.Close(l.fd)
+		socket.Close(l.fd)
 	}
 }
 
@@ -185,14 +172,4 @@ func (t *Transport) install(l *link, peer int) {
 	t.open[l] = struct{}{}
 	t.mu.Unlock()
 	t.setInterest(l, unix.EPOLLIN)
-}
-
-func duplicate(conn *net.TCPConn) (fd int, err error) {
-	raw, err := conn.SyscallConn()
-	if err != nil {
-		return -1, err
-	}
-	var dupErr error
-	err = raw.Control(func(old uintptr) { fd, dupErr = unix.FcntlInt(old, unix.F_DUPFD_CLOEXEC, 0) })
-	return fd, cmp.Or(err, netif.ExplainLimit(dupErr))
 }

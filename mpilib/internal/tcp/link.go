@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/gompi-hpc/gompi/internal/netif"
+	"github.com/gompi-hpc/gompi/internal/socket"
 	"github.com/gompi-hpc/gompi/mpilib/internal/transport"
 )
 
@@ -73,7 +74,7 @@ func (t *Transport) release(l *link) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	delete(t.open, l)
-	_ = unix.Close(l.fd)
+	socket.Close(l.fd)
 	l.fd = -1
 }
 

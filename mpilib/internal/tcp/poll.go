@@ -4,6 +4,8 @@ import (
 	"fmt"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/gompi-hpc/gompi/internal/socket"
 )
 
 const (
@@ -37,7 +39,7 @@ func (t *Transport) Poll() (moved bool) {
 	if t.watched == 0 {
 		return moved
 	}
-	for _, event := range t.events[:readyEvents(t.epoll, t.events[:])] {
+	for _, event := range t.events[:socket.ReadyEvents(t.epoll, t.events[:])] {
 		l := t.links[event.Fd]
 		if event.Events&unix.EPOLLOUT != 0 {
 			l.blocked, moved = false, true

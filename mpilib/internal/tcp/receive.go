@@ -5,6 +5,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/gompi-hpc/gompi/internal/socket"
 	"github.com/gompi-hpc/gompi/mpilib/internal/transport"
 )
 
@@ -19,7 +20,7 @@ func (t *Transport) receive(l *link) bool {
 		l.in = t.takeBuffer()
 	}
 	room, placed := l.room(t.host, l.peer)
-	n, errno := receive(l.fd, room)
+	n, errno := socket.Receive(l.fd, room)
 	var err error
 	switch {
 	case n > 0 && placed:

@@ -3,6 +3,7 @@ package tcp
 import (
 	"golang.org/x/sys/unix"
 
+	"github.com/gompi-hpc/gompi/internal/socket"
 	"github.com/gompi-hpc/gompi/mpilib/internal/transport"
 )
 
@@ -66,7 +67,7 @@ func (t *Transport) sendDirect(l *link, h *transport.Header, payload []byte) tra
 
 // flush writes what is held, and reports whether any of it went.
 func (t *Transport) flush(l *link) bool {
-	n, errno := send(l.fd, l.out[l.flushed:])
+	n, errno := socket.Send(l.fd, l.out[l.flushed:])
 	if t.consumeHeld(l, n); l.out != nil {
 		t.stalled(l, errno)
 	}

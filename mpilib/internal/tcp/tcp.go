@@ -77,11 +77,13 @@ func New(host transport.Host, config Config) (*Transport, error) {
 	if t.epoll, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err != nil {
 		return nil, fmt.Errorf("cannot poll TCP connections: %w", netif.ExplainLimit(err))
 	}
-	if t.listener, err = netif.Listen(t.dialing); err != nil {
+	t.ctx, t.stop = context.WithCancel(context.Background())
+	listening := t.dialing
+	listening.Take, listening.Starved = t.accept, t.cannotAccept
+	if t.listener, err = netif.Listen(listening); err != nil {
+		t.stop()
 		return nil, errors.Join(fmt.Errorf("cannot listen for TCP connections: %w", err), unix.Close(t.epoll))
 	}
-	t.ctx, t.stop = context.WithCancel(context.Background())
-	t.workers.Go(t.acceptAll)
 	t.workers.Go(t.watchForSilence)
 	return t, nil
 }

@@ -4,7 +4,6 @@
 package pluginrpc
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net/rpc"
@@ -15,20 +14,9 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/go-plugin"
+
+	"github.com/gompi-hpc/gompi/internal/launchplan"
 )
-
-// Request is launcher.Request.
-type Request struct {
-	Hosts  []string
-	Daemon []string
-}
-
-// Command is launcher.Command.
-type Command struct {
-	Hosts       []string
-	Argv        []string
-	TicketInEnv bool
-}
 
 const pluginName = "launcher"
 
@@ -42,11 +30,11 @@ var handshake = plugin.HandshakeConfig{
 
 // Service is the plugin's end. It is exported for net/rpc.
 type Service struct {
-	plan func(Request) ([]Command, error)
+	plan func(launchplan.Request) ([]launchplan.Command, error)
 }
 
 // Plan is the remote call.
-func (s *Service) Plan(req Request, commands *[]Command) (err error) {
+func (s *Service) Plan(req launchplan.Request, commands *[]launchplan.Command) (err error) {
 	*commands, err = s.plan(req)
 	return err
 }
@@ -57,7 +45,7 @@ func (g glue) Server(*plugin.MuxBroker) (any, error)                { return g.s
 func (glue) Client(_ *plugin.MuxBroker, c *rpc.Client) (any, error) { return c, nil }
 
 // Serve runs the plugin's end.
-func Serve(plan func(Request) ([]Command, error)) {
+func Serve(plan func(launchplan.Request) ([]launchplan.Command, error)) {
 	plugin.Serve(&plugin.ServeConfig{
 		HandshakeConfig: handshake,
 		Plugins:         plugin.PluginSet{pluginName: glue{&Service{plan}}},
@@ -65,15 +53,9 @@ func Serve(plan func(Request) ([]Command, error)) {
 	})
 }
 
-// Plan starts the plugin at path, makes the call and ends the plugin.
-func Plan(ctx context.Context, path string, req Request) ([]Command, error) {
-	// The user's TMPDIR may be missing, or too long for a socket's address.
-	dir, err := os.MkdirTemp("/tmp", "gompi-launcher-")
-	if err != nil {
-		return nil, err
-	}
-	defer os.RemoveAll(dir)
-	cmd := exec.CommandContext(ctx, path)
+// Plan starts the plugin at path, makes the call and ends the plugin. Its socket goes in dir.
+func Plan(path, dir string, req launchplan.Request) ([]launchplan.Command, error) {
+	cmd := exec.Command(path)
 	cmd.Env = append(os.Environ(), plugin.EnvUnixSocketDir+"="+dir)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	client := plugin.NewClient(&plugin.ClientConfig{
@@ -96,7 +78,7 @@ func Plan(ctx context.Context, path string, req Request) ([]Command, error) {
 	if !ok {
 		return nil, errors.New("the plugin does not speak net/rpc")
 	}
-	var commands []Command
+	var commands []launchplan.Command
 	err = caller.Call("Plugin.Plan", req, &commands)
 	return commands, err
 }

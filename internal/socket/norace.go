@@ -1,5 +1,5 @@
 //go:build !race
 
-package tcp
+package socket
 
 func showOrdering() {}
