@@ -69,7 +69,9 @@ func (s *session) kernels() {
 		programs = append(programs, command{name: variant, args: []string{"taskset", "-c", fmt.Sprint(s.cpus[0]), s.Program("kernels", variant)}})
 	}
 	s.withJobs(layout{1, 1}, programs, func(jobs []*job) {
-		rows := s.interleave("kernels", jobs, s.wanted(s.Name, trials(operations, 4*kib, 64*kib, 4*mib)), pace{s.rounds(7), 3 * time.Millisecond})
+		rows := s.interleave("kernels", jobs, s.wanted(s.Name, trials(operations, 4*kib, 64*kib)), pace{s.rounds(31), time.Millisecond})
+		// The other program has just evicted these operands, and the shared cache takes many passes to give them back.
+		rows = append(rows, s.interleave("kernels", jobs, s.wanted(s.Name, trials(operations, 4*mib)), pace{s.rounds(15), 25 * time.Millisecond})...)
 		s.Tables = []report.Table{{Caption: "Time per call", Unit: report.Seconds, Columns: names(programs), Rivals: []string{Plain}, Rows: rows}}
 	})
 	mean, worst := report.Overall(s.Tables...)

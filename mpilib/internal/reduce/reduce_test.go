@@ -94,6 +94,31 @@ func TestNaNAndSignedZero(t *testing.T) {
 	}
 }
 
+// Vector kernels look for NaN only if the processor has noticed one.
+func TestALoneQuietNaNIsNoticed(t *testing.T) {
+	t.Run("float32", func(t *testing.T) { testLoneNaN[float32](t) })
+	t.Run("float64", func(t *testing.T) { testLoneNaN[float64](t) })
+}
+
+func testLoneNaN[T float](t *testing.T) {
+	const n = 72
+	for _, id := range []ID{Sum, Prod, Min, Max} {
+		op := Builtin(id, reflect.TypeFor[T]().Kind())
+		for at := range 2 * n {
+			for into := range 3 {
+				all := slices.Repeat([]T{1}, 3*n)
+				all[at] = T(math.NaN())
+				part := func(i int) []byte { return asBytes(all[i*n:][:n]) }
+				want := make([]byte, len(part(0)))
+				(&Op{portable: op.portable}).Combine(want, part(0), part(1))
+				if op.Combine(part(into), part(0), part(1)); !bytes.Equal(part(into), want) {
+					t.Fatalf("%v with NaN at %d, into operand %d: got %v", id, at, into, all[into*n:][:n])
+				}
+			}
+		}
+	}
+}
+
 func TestKnownValues(t *testing.T) {
 	for id, want := range map[ID]int16{Sum: 6, Prod: -72, Min: -6, Max: 12, And: 8, Or: -2, Xor: -10} {
 		if got := combine(Builtin(id, reflect.Int16), []int16{12}, []int16{-6}); got[0] != want {

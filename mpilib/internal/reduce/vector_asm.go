@@ -3,6 +3,7 @@
 package reduce
 
 import (
+	"math"
 	"runtime"
 	"unsafe"
 
@@ -10,7 +11,7 @@ import (
 )
 
 func vectorKernels() vectorSet {
-	if runtime.GOARCH == "amd64" && !cpu.X86.HasAVX2 {
+	if runtime.GOARCH == "amd64" && (!cpu.X86.HasAVX2 || !noticesNaN()) {
 		return vectorSet{}
 	}
 	return vectorSet{
@@ -28,6 +29,13 @@ func vectorKernels() vectorSet {
 		or:          orBits,
 		xor:         xorBits,
 	}
+}
+
+// noticesNaN is false under emulators that lack the floating-point flags.
+func noticesNaN() bool {
+	a, b := [vectorWidth / 8]float64{math.NaN()}, [vectorWidth / 8]float64{}
+	minF64(unsafe.Pointer(&b), unsafe.Pointer(&a), unsafe.Pointer(&b), vectorWidth)
+	return math.IsNaN(b[0])
 }
 
 // The kernels below take a positive multiple of vectorWidth bytes, at any alignment.
