@@ -40,18 +40,33 @@ func main() {
 
 func run(ctx context.Context, c *mpi.Comm, cfg config, out io.Writer) error {
 	n := cfg.n
+	if cfg.steps < 0 {
+		return fmt.Errorf("-steps %d is negative", cfg.steps)
+	}
 	if n < c.Size() {
 		return fmt.Errorf("-n %d leaves some of the %d ranks without a row", n, c.Size())
 	}
 	firstRow := func(rank int) int { return rank * n / c.Size() }
 	b := newBand(n, firstRow(c.Rank()), firstRow(c.Rank()+1))
 
+	if err := c.Barrier(ctx); err != nil { // so that the times leave out start-up
+		return err
+	}
 	start := time.Now()
-	change, communication, err := solve(ctx, c, b, cfg.steps)
+	change, waits, err := solve(ctx, c, b, cfg.steps)
 	if err != nil {
 		return err
 	}
 	total := time.Since(start)
+
+	// The rank that computed longest in a step waited for nothing but messages.
+	if err := mpi.Allreduce(ctx, c, waits, waits, mpi.Min); err != nil {
+		return err
+	}
+	var communication time.Duration
+	for _, wait := range waits {
+		communication += wait
+	}
 
 	var plate []float64
 	if c.Rank() == 0 {
@@ -84,28 +99,29 @@ func run(ctx context.Context, c *mpi.Comm, cfg config, out io.Writer) error {
 }
 
 // solve advances every rank's band. It returns the largest change anywhere in
-// the last step, and the time that this rank spent communicating.
-func solve(ctx context.Context, c *mpi.Comm, b *band, steps int) (change float64, communication time.Duration, err error) {
+// the last step, and how long this rank spent communicating in each step.
+func solve(ctx context.Context, c *mpi.Comm, b *band, steps int) (change float64, waits []time.Duration, err error) {
 	// The band alternates between two arrays, so each gets a plan.
 	halos := [2]*mpi.Plan{planHalo(c, b.cells, b.n), planHalo(c, b.next, b.n)}
 	defer func() { err = errors.Join(err, halos[0].Close(), halos[1].Close()) }()
 
+	waits = make([]time.Duration, steps)
 	for step := range steps {
 		start := time.Now()
 		if err := halos[step%2].Run(ctx); err != nil {
-			return 0, 0, err
+			return 0, nil, err
 		}
-		communication += time.Since(start)
+		waits[step] += time.Since(start)
 
 		change = b.step()
 
 		start = time.Now()
 		if change, err = mpi.AllreduceValue(ctx, c, change, mpi.Max); err != nil {
-			return 0, 0, err
+			return 0, nil, err
 		}
-		communication += time.Since(start)
+		waits[step] += time.Since(start)
 	}
-	return change, communication, nil
+	return change, waits, nil
 }
 
 // planHalo describes the exchange that fills the first and last row of cells

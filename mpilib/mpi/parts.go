@@ -100,7 +100,7 @@ func (s *Parts) MarkReady(i int) error {
 		s.have[i] = 1
 		s.left--
 		stamp := uint64(len(s.pieces))<<32 | uint64(i)
-		(*partsRun)(s).track(c.c.PostSend(engine.Partitioned, s.pieces[i], s.rank, s.tag, stamp, 0))
+		(*partsRun)(s).track(c.c.PostSend(engine.Partitioned, &s.pieces[i], s.rank, s.tag, stamp, 0))
 	}
 	c.e.Unlock()
 	return c.opError("Parts.MarkReady", s.rank, s.tag, err)

@@ -57,9 +57,9 @@ type transferStep struct {
 
 func (s *transferStep) start() *engine.Request {
 	if s.sending {
-		return s.c.PostSend(s.lane, s.data, s.rank, s.tag, 0, 0)
+		return s.c.PostSend(s.lane, &s.data, s.rank, s.tag, 0, 0)
 	}
-	return s.c.PostRecv(s.lane, s.data, s.rank, s.tag)
+	return s.c.PostRecv(s.lane, &s.data, s.rank, s.tag)
 }
 
 func (p *Plan) send(lane engine.Lane, b Buffer, to, tag int) {

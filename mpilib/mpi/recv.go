@@ -77,7 +77,7 @@ func (c *Comm) recvInto(ctx context.Context, op string, b *Buffer, from, tag int
 	if c.c.TryRecv(engine.User, &b.data, from, tag, &st) {
 		status = Status{Source: st.Source, Tag: st.Tag, Count: b.data.Type.Count(st.Bytes)}
 	} else {
-		status, err = c.finish(ctx, op, c.c.PostRecv(engine.User, b.data, from, tag))
+		status, err = c.finish(ctx, op, c.c.PostRecv(engine.User, &b.data, from, tag))
 	}
 	c.e.Unlock()
 	if c.prof != nil {
@@ -94,7 +94,7 @@ func (c *Comm) irecvInto(op string, b *Buffer, from, tag int) Request {
 		defer c.prof.Begin(op, b.data.Size()).End()
 	}
 	c.e.Lock()
-	r := c.c.PostRecv(engine.User, b.data, from, tag)
+	r := c.c.PostRecv(engine.User, &b.data, from, tag)
 	r.Op = op
 	request := c.newRequest(r)
 	c.e.Unlock()

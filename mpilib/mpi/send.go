@@ -59,10 +59,10 @@ func SendRecv[T any](ctx context.Context, c *Comm, out []T, to, outTag int, in [
 		defer c.prof.Begin(op, len(source.Bytes)+len(target.Bytes)).End()
 	}
 	c.e.Lock()
-	receive := c.c.PostRecv(engine.User, target, from, inTag)
+	receive := c.c.PostRecv(engine.User, &target, from, inTag)
 	var sendErr error
 	if !c.c.TrySend(engine.User, &source, to, outTag, 0) {
-		send := c.c.PostSend(engine.User, source, to, outTag, 0, 0)
+		send := c.c.PostSend(engine.User, &source, to, outTag, 0, 0)
 		if _, sendErr = c.finish(ctx, op, send); sendErr != nil {
 			receive.Cancel(sendErr)
 		}
@@ -85,7 +85,7 @@ func (c *Comm) sendFrom(ctx context.Context, op string, b *Buffer, to, tag int, 
 	var err error
 	c.e.Lock()
 	if mode != 0 || !c.c.TrySend(engine.User, &b.data, to, tag, 0) {
-		_, err = c.finish(ctx, op, c.c.PostSend(engine.User, b.data, to, tag, 0, mode))
+		_, err = c.finish(ctx, op, c.c.PostSend(engine.User, &b.data, to, tag, 0, mode))
 	}
 	c.e.Unlock()
 	return c.opError(op, to, tag, err)
@@ -103,7 +103,7 @@ func (c *Comm) postSend(op string, b *Buffer, to, tag int, mode engine.Mode) Req
 		defer c.prof.Begin(op, b.data.Size()).End()
 	}
 	c.e.Lock()
-	r := c.c.PostSend(engine.User, b.data, to, tag, 0, mode|engine.More)
+	r := c.c.PostSend(engine.User, &b.data, to, tag, 0, mode|engine.More)
 	r.Op = op
 	request := c.newRequest(r)
 	c.e.Unlock()

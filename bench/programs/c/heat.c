@@ -72,22 +72,32 @@ int main(int argc, char **argv)
 		for (int j = 1; j < n - 1; j++)
 			band[0][(i + 1) * n + j] = initial_heat((double)j / n, (double)(first + i) / n);
 
+	double *waits = calloc(steps, sizeof(double));
+	if (!waits)
+		MPI_Abort(MPI_COMM_WORLD, 1);
+
+	MPI_Barrier(MPI_COMM_WORLD);
 	const double began = MPI_Wtime();
 	for (int s = 0; s < steps; s++) {
 		double start = MPI_Wtime();
 		MPI_Startall(4, halos[s % 2]);
 		MPI_Waitall(4, halos[s % 2], statuses);
-		communication += MPI_Wtime() - start;
+		waits[s] += MPI_Wtime() - start;
 
 		const double mine = step(band[1 - s % 2], band[s % 2]);
 
 		start = MPI_Wtime();
 		MPI_Allreduce(&mine, &change, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
-		communication += MPI_Wtime() - start;
+		waits[s] += MPI_Wtime() - start;
 	}
+	const double total = MPI_Wtime() - began;
+
+	MPI_Allreduce(MPI_IN_PLACE, waits, steps, MPI_DOUBLE, MPI_MIN, MPI_COMM_WORLD);
+	for (int s = 0; s < steps; s++)
+		communication += waits[s];
 	if (rank == 0)
 		printf("heat: %d x %d cells, %d steps on %d ranks, last change %.3g\ntime: total %.6fs, communication %.6fs\n",
-		       n, n, steps, size, change, MPI_Wtime() - began, communication);
+		       n, n, steps, size, change, total, communication);
 	for (int i = 0; i < 8; i++)
 		MPI_Request_free(&halos[i / 4][i % 4]);
 	/* Over TCP, MPICH 4 often deadlocks in MPI_Finalize, under any launcher. The figures are already out. */

@@ -15,7 +15,7 @@ const (
 // A Handover copies data into shared memory that another processor is about to
 // read, and has read before. If the two share a cache, a plain copy is fastest.
 // If not, a plain copy must first take each line back from the reader, and
-// [CopyPast] is up to three times as fast. Nothing tells a virtual machine which
+// [CopyPast] is several times as fast. Nothing tells a virtual machine which
 // holds, and it changes, so a Handover times both now and then.
 //
 // The zero value is ready. It is not safe for concurrent use.
@@ -49,8 +49,9 @@ func (h *Handover) Copy(dst, src []byte) {
 	if n%trialCopies == 0 || cost < c.best[kind] {
 		c.best[kind] = cost
 	}
-	// The reader pays more for what went past the cache, so that must win clearly.
-	c.past = c.best[0] > c.best[1]*3/2
+	// The reader pays more for what went past the cache, so that must win clearly:
+	// it measures up to 2.5 times as fast where it loses, and from 3.5 times where it wins.
+	c.past = c.best[0] > 3*c.best[1]
 }
 
 func copyEither(dst, src []byte, past bool) {

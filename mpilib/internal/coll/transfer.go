@@ -27,7 +27,7 @@ func (l *Lane) sendData(d engine.Data, to int) {
 		return
 	}
 	l.e.Lock()
-	l.pending = append(l.pending, transfer{l.comm.PostSend(engine.Collective, d, to, l.tag(), 0, 0), to, -1, d.Type})
+	l.pending = append(l.pending, transfer{l.comm.PostSend(engine.Collective, &d, to, l.tag(), 0, 0), to, -1, d.Type})
 	l.e.Unlock()
 }
 
@@ -36,7 +36,7 @@ func (l *Lane) recvData(d engine.Data, from int) {
 		return
 	}
 	l.e.Lock()
-	l.pending = append(l.pending, transfer{l.comm.PostRecv(engine.Collective, d, from, l.tag()), from, d.Size(), d.Type})
+	l.pending = append(l.pending, transfer{l.comm.PostRecv(engine.Collective, &d, from, l.tag()), from, d.Size(), d.Type})
 	l.e.Unlock()
 }
 

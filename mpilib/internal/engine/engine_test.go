@@ -95,8 +95,8 @@ func TestCancellationAtEveryStageOfAPartialWrite(t *testing.T) {
 		want := bytes.Repeat([]byte{1}, []int{10, 3000, 12_000}[rng.IntN(3)])
 		bufs := [2][]byte{bytes.Clone(want), make([]byte, len(want))}
 		requests := [2]*Request{
-			p.comms[0].PostSend(User, Data{Bytes: bufs[0]}, 1, 0, 0, 0),
-			p.comms[1].PostRecv(User, Data{Bytes: bufs[1]}, 0, 0),
+			p.comms[0].PostSend(User, &Data{Bytes: bufs[0]}, 1, 0, 0, 0),
+			p.comms[1].PostRecv(User, &Data{Bytes: bufs[1]}, 0, 0),
 		}
 		for range rng.IntN(8) {
 			p.step([]int{7, 50, 4000}[rng.IntN(3)])
@@ -123,9 +123,9 @@ func TestCancellationAtEveryStageOfAPartialWrite(t *testing.T) {
 		default:
 			outcomes["withdrawn"]++
 			if side == 0 {
-				p.comms[0].PostSend(User, Data{Bytes: want}, 1, 0, 0, 0)
+				p.comms[0].PostSend(User, &Data{Bytes: want}, 1, 0, 0, 0)
 			} else {
-				p.comms[1].PostRecv(User, Data{Bytes: bufs[1]}, 0, 0)
+				p.comms[1].PostRecv(User, &Data{Bytes: bufs[1]}, 0, 0)
 			}
 			if p.drain(); !other.Done() || !bytes.Equal(bufs[1], want) {
 				t.Fatalf("seed %d: a second attempt did not bring the message", seed)
@@ -143,7 +143,7 @@ func TestCreditBoundsWhatAReceiverKeeps(t *testing.T) {
 	for round := range 2 {
 		count := 2 * window / len(buf)
 		for range count {
-			p.comms[0].PostSend(User, Data{Bytes: buf}, 1, 0, 0, 0)
+			p.comms[0].PostSend(User, &Data{Bytes: buf}, 1, 0, 0, 0)
 		}
 		p.drain()
 		kept := 0
@@ -154,7 +154,7 @@ func TestCreditBoundsWhatAReceiverKeeps(t *testing.T) {
 			t.Fatalf("round %d: the receiver keeps %d bytes, with a window of %d", round, kept, window)
 		}
 		for range count {
-			p.comms[1].PostRecv(User, Data{Bytes: buf}, 0, 0)
+			p.comms[1].PostRecv(User, &Data{Bytes: buf}, 0, 0)
 		}
 		p.drain()
 	}
@@ -171,11 +171,11 @@ func FuzzFrames(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		p := newPair()
 		c, memory := p.comms[0], make([]byte, 300)
-		c.PostSend(User, Data{Bytes: make([]byte, 20_000)}, 1, 0, 0, 0)
-		p.comms[1].PostSend(User, Data{Bytes: make([]byte, 100)}, 0, 1, 0, Sync)
+		c.PostSend(User, &Data{Bytes: make([]byte, 20_000)}, 1, 0, 0, 0)
+		p.comms[1].PostSend(User, &Data{Bytes: make([]byte, 100)}, 0, 1, 0, Sync)
 		p.drain()
-		c.PostRecv(User, Data{Bytes: memory[:100]}, 1, 1)
-		c.PostRecv(User, Data{Bytes: memory[100:200]}, AnySource, AnyTag)
+		c.PostRecv(User, &Data{Bytes: memory[:100]}, 1, 1)
+		c.PostRecv(User, &Data{Bytes: memory[100:200]}, AnySource, AnyTag)
 		for len(data) >= transport.HeaderSize {
 			var h transport.Header
 			data = data[copy(h.Bytes()[:], data):]

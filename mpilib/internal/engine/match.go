@@ -49,10 +49,18 @@ func (c *Comm) TryRecv(lane Lane, d *Data, from, tag int, st *Status) bool {
 }
 
 // PostRecv starts a receive into d.
-func (c *Comm) PostRecv(lane Lane, d Data, from, tag int) *Request {
+func (c *Comm) PostRecv(lane Lane, d *Data, from, tag int) *Request {
 	r := c.newRequest(lane, from, tag)
 	r.state = posted
-	r.data.set(&d)
+	r.data.set(d)
+	// What follows is post, spelled out for a receive that will wait for a live, known peer.
+	if q := &c.lanes[lane]; from >= 0 && q.unexpected.head == nil && c.err == nil && c.broken == nil {
+		if index, peers := c.Peer(from), c.e.peers; index < len(peers) && peers[index] != nil && peers[index].err == nil {
+			r.peer = peers[index]
+			q.posted.push(r)
+			return r
+		}
+	}
 	c.post(r)
 	return r
 }

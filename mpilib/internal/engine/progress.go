@@ -72,13 +72,34 @@ func (e *Engine) settle() {
 
 // Deliver implements transport.Host.
 func (e *Engine) Deliver(peer int, h *transport.Header, payload []byte) {
-	switch p := e.peer(peer); {
-	case p.gone:
-	case h.Kind == transport.Eager && Lane(h.Lane) < laneCount:
-		e.arrive(p, h, payload)
-	default:
-		e.dispatch(p, h, payload)
+	p := e.peer(peer)
+	if p.gone {
+		return
 	}
+	if h.Kind != transport.Eager || Lane(h.Lane) >= laneCount {
+		e.dispatch(p, h, payload)
+		return
+	}
+	// What follows is arrive, spelled out for the message that the oldest receive expects.
+	c := e.lastComm
+	if c == nil || c.id != h.Context || c.err != nil {
+		e.arrive(p, h, payload)
+		return
+	}
+	r, n := c.lanes[h.Lane].posted.head, len(payload)
+	if r == nil || r.claims || !matches(r.rank, r.tag, h) || r.data.Layout != nil || len(r.data.Bytes) != n || r.data.Type != (Type{h.Type, h.Width}) {
+		e.arrive(p, h, payload)
+		return
+	}
+	s := &r.Status
+	s.Source, s.Tag, s.Bytes, s.Type, s.Stamp, r.Stored = int(h.Source), int(h.Tag), n, r.data.Type, h.Stamp, n
+	if n == 8 {
+		*(*[8]byte)(r.data.Bytes) = [8]byte(payload)
+	} else {
+		copy(r.data.Bytes, payload)
+	}
+	r.Complete(nil)
+	e.owe(p, n)
 }
 
 func (e *Engine) dispatch(p *peer, h *transport.Header, payload []byte) {

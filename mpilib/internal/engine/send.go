@@ -49,10 +49,10 @@ func (c *Comm) fillHeader(kind transport.Kind, lane Lane, d *Data, tag int, stam
 }
 
 // PostSend starts a send of d.
-func (c *Comm) PostSend(lane Lane, d Data, to, tag int, stamp uint64, mode Mode) *Request {
+func (c *Comm) PostSend(lane Lane, d *Data, to, tag int, stamp uint64, mode Mode) *Request {
 	e := c.e
 	r := c.newRequest(lane, to, tag)
-	if mode&Sync == 0 && c.TrySend(lane, &d, to, tag, stamp) {
+	if mode&Sync == 0 && c.TrySend(lane, d, to, tag, stamp) {
 		r.state = done
 		return r
 	}
@@ -76,7 +76,7 @@ func (c *Comm) PostSend(lane Lane, d Data, to, tag int, stamp uint64, mode Mode)
 		return r
 	}
 	r.peer = p
-	r.data.set(&d)
+	r.data.set(d)
 	if !eager {
 		e.sendOffer(r, stamp, mode)
 		return r

@@ -72,13 +72,13 @@ func (w *Window) sendBulk(q *queue) bool {
 	}
 	r := &receipt{w: w, q: q, pieces: []piece{p}}
 	if t.Fetch {
-		r.await(w.comm.PostRecv(engine.Service, t.Result.Part(p.from, p.n), t.Target, m.tag))
+		r.await(w.comm.PostRecv(engine.Service, new(t.Result.Part(p.from, p.n)), t.Target, m.tag))
 		w.send(t.Target, &m, nil)
 		return true
 	}
-	r.await(w.comm.PostRecv(engine.Service, engine.Data{}, t.Target, m.tag))
+	r.await(w.comm.PostRecv(engine.Service, &engine.Data{}, t.Target, m.tag))
 	w.send(t.Target, &m, nil)
-	r.await(w.comm.PostSend(engine.Service, t.Operand.Part(p.from, p.n), t.Target, m.tag, 0, 0))
+	r.await(w.comm.PostSend(engine.Service, new(t.Operand.Part(p.from, p.n)), t.Target, m.tag, 0, 0))
 	return true
 }
 
@@ -100,7 +100,7 @@ func (w *Window) sendBatch(q *queue) {
 			m.answer = answerEmpty
 		}
 		if m.answer != answerNone {
-			r.await(w.comm.PostRecv(engine.Service, result, first.Target, answerTag))
+			r.await(w.comm.PostRecv(engine.Service, &result, first.Target, answerTag))
 		}
 		if w.send(first.Target, &m, r.pieces[start:]); m.answer != answerNone {
 			return

@@ -86,7 +86,7 @@ func (w *Window) Lock(ctx context.Context, op string, target int, exclusive bool
 		return err
 	}
 	w.locked[target] = false
-	grant := w.comm.PostRecv(engine.Service, engine.Data{}, target, grantTag)
+	grant := w.comm.PostRecv(engine.Service, &engine.Data{}, target, grantTag)
 	m := message{action: lockShared}
 	if exclusive {
 		m.action = lockExclusive

@@ -84,9 +84,9 @@ func (h *Host) receive(peer int, payload []byte) {
 	case m.tag != 0 && w.memory.accepts(&m):
 		data := engine.Data{Bytes: w.memory.firstRun(m.runs)}
 		if m.action == Read {
-			w.comm.PostSend(engine.Service, data, m.origin, m.tag, 0, 0).OnDone(discard{})
+			w.comm.PostSend(engine.Service, &data, m.origin, m.tag, 0, 0).OnDone(discard{})
 		} else {
-			w.comm.PostRecv(engine.Service, data, m.origin, m.tag).OnDone(acknowledge{w})
+			w.comm.PostRecv(engine.Service, &data, m.origin, m.tag).OnDone(acknowledge{w})
 		}
 	default:
 		if w.previous, err = w.memory.apply(&m, w.previous[:0]); err != nil {
@@ -124,7 +124,7 @@ func (w *Window) reply(rank, tag int, payload []byte) {
 	data := engine.Data{Bytes: payload}
 	if !w.comm.TrySend(engine.Service, &data, rank, tag, 0) {
 		data.Bytes = slices.Clone(payload)
-		w.comm.PostSend(engine.Service, data, rank, tag, 0, 0).OnDone(discard{})
+		w.comm.PostSend(engine.Service, &data, rank, tag, 0, 0).OnDone(discard{})
 	}
 }
 

@@ -31,9 +31,24 @@ func (t *Transport) readPeer(l *link, dst []byte, address, guard uint64) bool {
 	local[0].SetLen(len(dst))
 	local[1].SetLen(word)
 	remote := [2]unix.RemoteIovec{{Base: uintptr(address), Len: len(dst)}, {Base: uintptr(guard), Len: word}}
-	n, err := unix.ProcessVMReadv(l.pid, local[:], remote[:], 0)
+	n, err := readVectors(l.pid, &local, &remote)
 	if err != nil && !errors.Is(err, unix.EFAULT) {
 		l.pid = 0
 	}
 	return err == nil && n == len(dst)+word
+}
+
+// readVectors tells the scheduler only of a long copy. Told of short ones, it would keep
+// handing this rank's processor to another thread.
+func readVectors(pid int, local *[2]unix.Iovec, remote *[2]unix.RemoteIovec) (int, error) {
+	const short = 1 << 20
+	if remote[0].Len > short {
+		return unix.ProcessVMReadv(pid, local[:], remote[:], 0)
+	}
+	n, _, errno := unix.RawSyscall6(unix.SYS_PROCESS_VM_READV, uintptr(pid),
+		uintptr(unsafe.Pointer(local)), uintptr(len(local)), uintptr(unsafe.Pointer(remote)), uintptr(len(remote)), 0)
+	if errno != 0 {
+		return 0, errno
+	}
+	return int(n), nil
 }

@@ -117,8 +117,13 @@ func (s *Source) readFast(limit uint64) bool {
 	r := &s.fast
 	start := r.position
 	for f := r.peek(); f != nil && f.header.Sequence == s.sequence && r.position-start < limit; f = r.peek() {
-		s.expectReply()
-		if !s.deliver(r, f, maxFastPayload) {
+		if s.t.lastSent != nil {
+			s.expectReply()
+		}
+		if length := int(f.header.Length); f.header.Kind == transport.Eager && length <= inlineSize && f.sender&namesRing == 0 {
+			s.t.host.Deliver(s.rank, &f.header, f.inline[:length])
+			s.skip(r, length)
+		} else if !s.deliver(r, f, maxFastPayload) {
 			break
 		}
 	}

@@ -64,6 +64,14 @@ func mapRegion(fd, size int) (*region, error) {
 	return &region{bytes: memory[:size], fd: -1, mapped: true}, nil
 }
 
+// populate faults in the pages that hold a range of bytes, if the kernel can.
+func (r *region) populate(from, to int) {
+	if r.mapped {
+		pages := r.bytes[from&^(os.Getpagesize()-1) : to]
+		_, _, _ = unix.RawSyscall(unix.SYS_MADVISE, uintptr(unsafe.Pointer(&pages[0])), uintptr(len(pages)), unix.MADV_POPULATE_WRITE)
+	}
+}
+
 func (r *region) close() error {
 	var err error
 	if r.mapped {

@@ -13,7 +13,9 @@ type link struct {
 	sequence uint16 // of the next frame, whichever ring it takes
 	short    int    // frames that a fast ring would have taken
 
-	handover cache.Handover
+	aloneSince uint64 // the inbox's position after another writer's last frame
+	paged      uint64 // how much of the inbox needs no pageAhead
+	handover   cache.Handover
 
 	refused bool
 	needed  int // the length of the refused payload
@@ -54,9 +56,14 @@ func (t *Transport) sendShared(l *link, h *transport.Header, payload []byte) boo
 	if l.box.inboxWriter.Load() != 0 || !l.box.inboxWriter.CompareAndSwap(0, rank+1) {
 		return false
 	}
-	l.inbox.position = l.box.inboxPosition.Load()
+	if position := l.box.inboxPosition.Load(); position != l.inbox.position {
+		l.inbox.position, l.aloneSince = position, position
+	}
 	fits := l.inbox.hasRoom(len(payload))
 	if fits {
+		if l.paged < l.inbox.size {
+			l.pageAhead()
+		}
 		l.inbox.put(rank, l.sequence, h, payload, &l.handover)
 		if len(payload) <= maxFastPayload && l.fast.data == nil {
 			l.askForRing(rank)
@@ -65,6 +72,19 @@ func (t *Transport) sendShared(l *link, h *transport.Header, payload []byte) boo
 	}
 	l.box.inboxWriter.Store(0)
 	return fits
+}
+
+// pageAhead maps the next part of the inbox in one call, on a lone writer's first way round it.
+// Faulting each page in would take both ranks several times as long as copying it.
+func (l *link) pageAhead() {
+	const after, stride = 16 << 10, 128 << 10
+	switch at := l.inbox.position; {
+	case at >= l.inbox.size:
+		l.paged = at
+	case at >= l.paged && at-l.aloneSince >= after:
+		l.paged = min(at+stride, l.inbox.size)
+		l.box.region.populate(inboxOffset+int(at), inboxOffset+int(l.paged))
+	}
 }
 
 // askForRing is called with the inbox's lock held, just after a frame was put.
