@@ -83,7 +83,7 @@ func (t *Transport) FindDead() {
 	for _, l := range t.linked {
 		t.probes = append(t.probes, unix.PollFd{Fd: int32(l.doorbell)})
 	}
-	if n, err := unix.Poll(t.probes, 0); err != nil || n == 0 {
+	if len(t.probes) == 0 || !anyEvent(t.probes) {
 		return
 	}
 	for i, l := range t.linked {
@@ -92,6 +92,13 @@ func (t *Transport) FindDead() {
 			t.dying = append(t.dying, l)
 		}
 	}
+}
+
+// anyEvent polls without waiting, and so without waking the scheduler's monitor.
+func anyEvent(probes []unix.PollFd) bool {
+	var noTime unix.Timespec
+	n, _, errno := unix.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&probes[0])), uintptr(len(probes)), uintptr(unsafe.Pointer(&noTime)), 0, 0, 0)
+	return errno == 0 && n > 0
 }
 
 var errEnded = errors.New("its process has ended")
