@@ -27,6 +27,7 @@ var recipes = map[string]recipe{
 	driver:    {goArgs: []string{"build", "./bench"}},
 	"traffic": {goArgs: []string{"build", "./bench/programs/traffic"}, withMPI: true},
 	"ring":    {goArgs: []string{"build", "./bench/programs/ring"}, withMPI: true},
+	"idle":    {goArgs: []string{"build", "./bench/programs/idle"}},
 	"heat":    {goArgs: []string{"build", "./examples/heat"}, withMPI: true},
 	"kernels": {goArgs: []string{"build", "./mpilib/internal/reduce/kernelbench"}, cFlags: []string{"-O3", "-march=native"}},
 	"scale":   {goArgs: []string{"test", "-c", "./pmixsrv"}},

@@ -91,7 +91,7 @@ func (d DVM) Run(job Job) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	submit.Batch = true
+	submit.SharesHosts = true
 	code, err := console.Run(conn, submit, job.TagOutput)
 	if errors.Is(err, console.ErrLost) {
 		err = fmt.Errorf("DVM %s ended before the job did, and its ranks with it; start it again with gompi dvm start", d.name())

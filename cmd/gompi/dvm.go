@@ -70,7 +70,10 @@ func newDVMRunCommand() *cobra.Command {
 		Short: "Run an MPI job in the DVM",
 		Long: `Run is "gompi run" on the daemons of a DVM; see gompi run --help. The job waits
 until enough slots are free. One with more ranks than the DVM has slots waits for
-all of them. --host picks among the DVM's hosts.`,
+all of them. --host picks among the DVM's hosts.
+
+Unless you set GOMAXPROCS or use --bind-to, a Go rank runs on as many threads as
+its host has CPUs for each slot.`,
 		Example:               "  gompi dvm run -n 4 ./app",
 		DisableFlagsInUseLine: true,
 		RunE: func(cmd *cobra.Command, args []string) error {

@@ -11,6 +11,7 @@ import (
 	"net"
 	"os"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -233,4 +234,21 @@ func TestOnlyTheOwner(t *testing.T) {
 	job.WaitOutput(t, "on head", 2)
 	s.Root(t, tc.Head, `kill -KILL "$1"`, fmt.Sprint(s.status().PID))
 	s.wantFault(job.Wait(t), 1, "DVM default ended before the job did")
+}
+
+func TestAGoRankGetsItsSlotsShare(t *testing.T) {
+	t.Parallel()
+	c := tc.Borrow(t)
+	s := session{Cluster: c, t: t}
+	cpus := runtime.NumCPU()
+	for slots, share := range map[int]int{1: cpus, 2 * cpus: 1} {
+		s.dvm("start", "--host", fmt.Sprint("localhost:", slots)).OK(t)
+		for options, want := range map[string]string{"": fmt.Sprint(share), "-x GOMAXPROCS=7": "7", "--bind-to hwthread": "unset"} {
+			args := slices.Concat([]string{"run", "-n", "1"}, strings.Fields(options), []string{"sh", "-c", "echo ${GOMAXPROCS-unset}"})
+			if got := s.dvm(args...).OK(t); got != want+"\n" {
+				t.Errorf("with %d slots and %q, GOMAXPROCS is %q, not %s", slots, options, got, want)
+			}
+		}
+		s.dvm("stop").OK(t)
+	}
 }

@@ -39,13 +39,16 @@ func (s *session) takeTurns(what string, commands []command, rounds int, read re
 	return samples
 }
 
-const emptyStep = "`/bin/true`, `--mpi=none`"
+const (
+	emptyStep = "`/bin/true`, `--mpi=none`"
+	idleStep  = "Go with no MPI, `--mpi=none`"
+)
 
 // timeRings adds a table of how long whole runs of the ring program take.
 func (s *session) timeRings(l layout, commands []command, rounds int) map[string][]float64 {
 	samples := s.takeTurns(l.String(), commands, rounds, func(c command, output string, seconds float64) (float64, error) {
 		want := fmt.Sprintf("%d ranks, sum %d\n", l.ranks, l.ranks*(l.ranks-1)/2)
-		if c.name != emptyStep && !strings.Contains(output, want) {
+		if c.name != emptyStep && c.name != idleStep && !strings.Contains(output, want) {
 			return 0, fmt.Errorf("wrong result: printed %.80q, not %q", output, want)
 		}
 		return seconds, nil
@@ -73,13 +76,15 @@ func (s *session) launch() {
 	l, openMPI := layout{64, 4}, peermpi.OpenMPI4()
 	empty, ours := s.emptyStep(l), s.goRing(l)
 	stock, hosted := s.peerRing(openMPI, l, "pmix"), s.peerRing(openMPI, l, "gompi")
-	commands := []command{empty, ours}
+	idle := s.srun(l, "none", s.Program("idle", Ours)).as(idleStep)
+	commands := []command{empty, idle, ours}
 	if slices.Contains(s.Peers, openMPI.Name) {
 		commands = append(commands, stock, hosted)
 	}
-	t := s.timeRings(l, commands, s.rounds(7))
+	t := s.timeRings(l, commands, s.rounds(11))
 	s.check("Step of 64 Go ranks against `/bin/true`", report.Times, report.Ratio(t[ours.name], t[empty.name]), 1.6)
 	s.check("Step of 64 Go ranks against Open MPI 4 under `--mpi=pmix`", report.Times, report.Ratio(t[ours.name], t[stock.name]), 0.15)
+	s.check("Step of 64 Go programs that do nothing against Open MPI 4", report.Times, report.Ratio(t[idle.name], t[stock.name]), 0)
 	s.check("Open MPI 4 under `--mpi=gompi` against `--mpi=pmix`", report.Times, report.Ratio(t[hosted.name], t[stock.name]), 0.95)
 }
 
@@ -108,7 +113,7 @@ func (s *session) dvm() {
 	defer control("stop")
 	count := s.rounds(200)
 	for _, l := range []layout{{4, 1}, {4, 4}} {
-		steps := s.goRing(l).as("`srun`")
+		steps := s.goRing(l).with("GOMAXPROCS=1").as("`srun`") // as the DVM's ranks have it, and bound ones would
 		jobs := command{name: "`gompi dvm run`", args: []string{
 			"gompi", "dvm", "run", "-n", fmt.Sprint(l.ranks), "--ppn", fmt.Sprint(l.ranks / l.nodes), s.Program("ring", Ours),
 		}}

@@ -43,7 +43,7 @@ var Sections = []Section{
 	{"coll", "Collectives", 4, []string{"traffic", "yield"}, (*session).collectives},
 	{"kernels", "Reduction kernels", 1, []string{"kernels"}, (*session).kernels},
 	{"heat", "Heat solver", 2, []string{"heat"}, (*session).heat},
-	{"launch", "Whole steps", 4, []string{"ring"}, (*session).launch},
+	{"launch", "Whole steps", 4, []string{"ring", "idle"}, (*session).launch},
 	{"probe", "Skipping the fabric probe", 4, []string{"ring"}, (*session).fabricProbe},
 	{"dvm", "Many short jobs", 4, []string{"ring"}, (*session).dvm},
 	{"memory", "Memory", 2, []string{"traffic"}, (*session).memory},

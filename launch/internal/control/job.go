@@ -82,7 +82,7 @@ func (j *job) start(pool []*node, placement place.Placement) error {
 	}
 	for i, n := range nodes {
 		start := &wire.Start{
-			Submit: j.submit, Name: layout.Name, Size: int32(j.size), Node: int32(i), NodeName: n.Name,
+			Submit: j.submit, Name: layout.Name, Size: int32(j.size), Node: int32(i), NodeName: n.Name, Slots: int32(n.Slots),
 		}
 		if relay.joinsPeers() {
 			start.RelayedNodes = int32(len(nodes))

@@ -223,7 +223,7 @@ func (j *job) fork(cmd *exec.Cmd, rank int32, spawned bool) error {
 	// Pdeathsig covers the daemon and its guard being killed together.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 	start := thrift.StartPlain
-	if j.start.Submit.Batch {
+	if j.start.Submit.SharesHosts {
 		start = thrift.StartBatch
 	}
 	if err := start(cmd); err != nil {

@@ -1,8 +1,10 @@
 package daemon
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -44,12 +46,21 @@ func prepare(start *wire.Start, spec *wire.Program, rank int32) (*program, error
 		return nil, cannotEnter(start.NodeName, p.dir, err)
 	}
 	explicit := append(wire.Strings(spec.Env), "PWD="+p.dir)
-	p.environ = rankEnviron(wire.Strings(start.Submit.Environ), os.Environ(), explicit)
+	p.environ = rankEnviron(append(slotVariables(start), wire.Strings(start.Submit.Environ)...), os.Environ(), explicit)
 	var err error
 	if p.path, err = find(p.argv[0], p.dir, lookup(p.environ, "PATH")); err != nil {
 		return nil, cannotStart(rank, start.NodeName, p.argv[0], err)
 	}
 	return p, nil
+}
+
+// slotVariables hold an unbound Go rank to its slot's share of a host, as Slurm's binding would.
+// Otherwise each would start threads and collect garbage on every CPU of the other jobs.
+func slotVariables(start *wire.Start) []string {
+	if bound := start.Submit.BindTo != "" && start.Submit.BindTo != "none"; bound || !start.Submit.SharesHosts {
+		return nil
+	}
+	return []string{fmt.Sprint("GOMAXPROCS=", max(1, runtime.NumCPU()/int(max(start.Slots, 1))))}
 }
 
 // find searches the job's PATH and then, as every mpiexec does, its directory.

@@ -552,7 +552,7 @@ type Submit struct {
 	BindTo        string                 `protobuf:"bytes,5,opt,name=bind_to,json=bindTo,proto3" json:"bind_to,omitempty"`
 	TimeoutNanos  int64                  `protobuf:"varint,6,opt,name=timeout_nanos,json=timeoutNanos,proto3" json:"timeout_nanos,omitempty"`
 	HasInput      bool                   `protobuf:"varint,7,opt,name=has_input,json=hasInput,proto3" json:"has_input,omitempty"`
-	Batch         bool                   `protobuf:"varint,8,opt,name=batch,proto3" json:"batch,omitempty"` // run the ranks under SCHED_BATCH
+	SharesHosts   bool                   `protobuf:"varint,8,opt,name=shares_hosts,json=sharesHosts,proto3" json:"shares_hosts,omitempty"` // with other jobs, as in a DVM
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -636,9 +636,9 @@ func (x *Submit) GetHasInput() bool {
 	return false
 }
 
-func (x *Submit) GetBatch() bool {
+func (x *Submit) GetSharesHosts() bool {
 	if x != nil {
-		return x.Batch
+		return x.SharesHosts
 	}
 	return false
 }
@@ -651,6 +651,7 @@ type Start struct {
 	Node          int32                  `protobuf:"varint,4,opt,name=node,proto3" json:"node,omitempty"`
 	NodeName      string                 `protobuf:"bytes,5,opt,name=node_name,json=nodeName,proto3" json:"node_name,omitempty"`
 	Ranks         []int32                `protobuf:"varint,6,rep,packed,name=ranks,proto3" json:"ranks,omitempty"`
+	Slots         int32                  `protobuf:"varint,8,opt,name=slots,proto3" json:"slots,omitempty"`                                   // of this host
 	RelayedNodes  int32                  `protobuf:"varint,7,opt,name=relayed_nodes,json=relayedNodes,proto3" json:"relayed_nodes,omitempty"` // the job's nodes if its servers talk through the controller, or 0
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -726,6 +727,13 @@ func (x *Start) GetRanks() []int32 {
 		return x.Ranks
 	}
 	return nil
+}
+
+func (x *Start) GetSlots() int32 {
+	if x != nil {
+		return x.Slots
+	}
+	return 0
 }
 
 func (x *Start) GetRelayedNodes() int32 {
@@ -1443,7 +1451,7 @@ const file_launch_proto_rawDesc = "" +
 	"\x03env\x18\x02 \x03(\fR\x03env\x12\x10\n" +
 	"\x03dir\x18\x03 \x01(\fR\x03dir\x12\x14\n" +
 	"\x05count\x18\x04 \x01(\x05R\x05count\x12(\n" +
-	"\x05hosts\x18\x05 \x03(\v2\x12.gompi.launch.HostR\x05hosts\"\xfa\x01\n" +
+	"\x05hosts\x18\x05 \x03(\v2\x12.gompi.launch.HostR\x05hosts\"\x87\x02\n" +
 	"\x06Submit\x121\n" +
 	"\bprograms\x18\x01 \x03(\v2\x15.gompi.launch.ProgramR\bprograms\x12\x18\n" +
 	"\aenviron\x18\x02 \x03(\fR\aenviron\x12\x19\n" +
@@ -1451,15 +1459,16 @@ const file_launch_proto_rawDesc = "" +
 	"\aby_node\x18\x04 \x01(\bR\x06byNode\x12\x17\n" +
 	"\abind_to\x18\x05 \x01(\tR\x06bindTo\x12#\n" +
 	"\rtimeout_nanos\x18\x06 \x01(\x03R\ftimeoutNanos\x12\x1b\n" +
-	"\thas_input\x18\a \x01(\bR\bhasInput\x12\x14\n" +
-	"\x05batch\x18\b \x01(\bR\x05batch\"\xc9\x01\n" +
+	"\thas_input\x18\a \x01(\bR\bhasInput\x12!\n" +
+	"\fshares_hosts\x18\b \x01(\bR\vsharesHosts\"\xdf\x01\n" +
 	"\x05Start\x12,\n" +
 	"\x06submit\x18\x01 \x01(\v2\x14.gompi.launch.SubmitR\x06submit\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
 	"\x04size\x18\x03 \x01(\x05R\x04size\x12\x12\n" +
 	"\x04node\x18\x04 \x01(\x05R\x04node\x12\x1b\n" +
 	"\tnode_name\x18\x05 \x01(\tR\bnodeName\x12\x14\n" +
-	"\x05ranks\x18\x06 \x03(\x05R\x05ranks\x12#\n" +
+	"\x05ranks\x18\x06 \x03(\x05R\x05ranks\x12\x14\n" +
+	"\x05slots\x18\b \x01(\x05R\x05slots\x12#\n" +
 	"\rrelayed_nodes\x18\a \x01(\x05R\frelayedNodes\"/\n" +
 	"\x05Relay\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\x11R\x04node\x12\x12\n" +
