@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/gompi-hpc/gompi/internal/envlist"
 	"github.com/gompi-hpc/gompi/internal/fabricprobe"
 	"github.com/gompi-hpc/gompi/internal/pmix"
 )
@@ -32,13 +33,13 @@ func (s *Server) sharedEnvironment(clients net.Addr) []string {
 		pmix.EnvBufferType + "=PMIX_BFROP_BUFFER_NON_DESC",
 		"MPIR_CVAR_PMI_VERSION=1", // MPICH 5 aborts if it has to choose between PMI and PMIx
 	}
-	if _, inStep := lookupEnv(s.cfg.Environ, "SLURM_STEP_ID"); !inStep {
+	if _, inStep := envlist.Lookup(s.cfg.Environ, "SLURM_STEP_ID"); !inStep {
 		// These components would tell Open MPI 4 that no launcher it knows is present,
 		// and every rank would run as a job of size 1.
 		defaults = append(defaults, "OMPI_MCA_schizo=^orte,slurm")
 	}
 	for _, entry := range defaults {
-		if _, set := lookupEnv(s.cfg.Environ, nameOf(entry)); !set {
+		if _, set := envlist.Lookup(s.cfg.Environ, nameOf(entry)); !set {
 			env = append(env, entry)
 		}
 	}
@@ -74,13 +75,4 @@ func overlay(base, top []string) []string {
 func nameOf(entry string) string {
 	name, _, _ := strings.Cut(entry, "=")
 	return name
-}
-
-func lookupEnv(environ []string, name string) (value string, set bool) {
-	for _, entry := range slices.Backward(environ) {
-		if value, set = strings.CutPrefix(entry, name+"="); set {
-			return value, true
-		}
-	}
-	return "", false
 }

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/gompi-hpc/gompi/internal/envlist"
 	"github.com/gompi-hpc/gompi/internal/pmix"
 )
 
@@ -45,7 +46,7 @@ func (s *Server) scratchDir() string {
 	if s.files.scratch != "" {
 		return s.files.scratch
 	}
-	wanted, _ := lookupEnv(s.cfg.Environ, "TMPDIR")
+	wanted := envlist.Get(s.cfg.Environ, "TMPDIR")
 	for _, parent := range []string{wanted, "/tmp", "/dev/shm"} {
 		if !filepath.IsAbs(parent) {
 			continue

@@ -13,6 +13,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/gompi-hpc/gompi/internal/envlist"
 	"github.com/gompi-hpc/gompi/internal/pmix"
 )
 
@@ -193,7 +194,7 @@ type testRank struct {
 
 func (st *testStep) target(rank int) pmix.Target {
 	return must(pmix.FindTarget(func(name string) string {
-		value, _ := lookupEnv(st.envs[rank], name)
+		value := envlist.Get(st.envs[rank], name)
 		return value
 	}))
 }

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/gompi-hpc/gompi/internal/envlist"
 	"github.com/gompi-hpc/gompi/internal/netif"
 	"github.com/gompi-hpc/gompi/internal/pmix"
 	"github.com/gompi-hpc/gompi/pmixsrv/internal/wire"
@@ -166,7 +167,7 @@ func findProgram(command, dir string, env []string) (string, error) {
 	if strings.Contains(command, "/") {
 		return command, nil
 	}
-	path, _ := lookupEnv(env, "PATH")
+	path := envlist.Get(env, "PATH")
 	for _, parent := range append(filepath.SplitList(path), ".") {
 		if !filepath.IsAbs(parent) {
 			parent = filepath.Join(dir, parent)

@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/gompi-hpc/gompi/internal/envlist"
 	"github.com/gompi-hpc/gompi/internal/hostlist"
 	"github.com/gompi-hpc/gompi/internal/settings"
 	"github.com/gompi-hpc/gompi/pmixsrv"
@@ -47,7 +48,7 @@ func runServer(brief *conversation.Brief, stepd *conversation.Channel) error {
 	signal.Notify(signals, jobSignals...)
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // our streams end with slurmstepd
 	n := &node{stepd: stepd, inherited: brief.All("env"), rankOf: map[int]int{}}
-	n.name = lookup(n.inherited, "SLURMD_NODENAME")
+	n.name = envlist.Get(n.inherited, "SLURMD_NODENAME")
 	n.environ = slices.DeleteFunc(slices.Clone(n.inherited), func(entry string) bool {
 		return strings.HasPrefix(entry, conversation.StepVariable+"=")
 	})
@@ -80,7 +81,7 @@ func runServer(brief *conversation.Brief, stepd *conversation.Channel) error {
 }
 
 func (n *node) configure(brief *conversation.Brief) (pmixsrv.ServerConfig, error) {
-	step, err := conversation.ParseStep(lookup(n.inherited, conversation.StepVariable))
+	step, err := conversation.ParseStep(envlist.Get(n.inherited, conversation.StepVariable))
 	if err != nil {
 		return pmixsrv.ServerConfig{}, err
 	}
@@ -98,7 +99,7 @@ func (n *node) configure(brief *conversation.Brief) (pmixsrv.ServerConfig, error
 		Node:       index,
 		NodeName:   n.name,
 		LocalRanks: brief.Number("local-tasks"),
-		HeadAddrs:  []string{net.JoinHostPort(lookup(n.environ, "SLURM_SRUN_COMM_HOST"), step.Port)},
+		HeadAddrs:  []string{net.JoinHostPort(envlist.Get(n.environ, "SLURM_SRUN_COMM_HOST"), step.Port)},
 		Token:      []byte(step.Token),
 		Environ:    n.environ,
 		Log:        log.upTo(settings.Level(brief.Number("log-level"))),
@@ -160,13 +161,4 @@ func (n *node) admit(rank, pid int, socket *os.File) error {
 	}
 	_, _ = answer.Write(conversation.Answer(n.inherited, environ)) // the server notices a task that has died
 	return nil
-}
-
-func lookup(environ []string, name string) string {
-	for _, entry := range environ {
-		if value, ok := strings.CutPrefix(entry, name+"="); ok {
-			return value
-		}
-	}
-	return ""
 }

@@ -12,6 +12,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/gompi-hpc/gompi/internal/envlist"
 )
 
 var skipping = []string{
@@ -47,7 +49,7 @@ func variables(root fs.FS, environ []string) []string {
 	}
 	return slices.DeleteFunc(slices.Clone(skipping), func(ours string) bool {
 		name, _, _ := strings.Cut(ours, "=")
-		_, set := lookup(environ, name)
+		_, set := envlist.Lookup(environ, name)
 		return set
 	})
 }
@@ -63,20 +65,11 @@ func userHasChosen(root fs.FS, environ []string) bool {
 	if slices.ContainsFunc(environ, regexp.MustCompile(choiceInVariable).MatchString) {
 		return true
 	}
-	home, _ := lookup(environ, "HOME")
+	home := envlist.Get(environ, "HOME")
 	if !path.IsAbs(home) {
 		return false
 	}
 	// Open MPI could not read it either, if this fails.
 	parameters, _ := fs.ReadFile(root, path.Join(home, ".openmpi/mca-params.conf")[1:])
 	return regexp.MustCompile(choiceInFile).Match(parameters)
-}
-
-func lookup(environ []string, name string) (string, bool) {
-	for _, variable := range environ {
-		if value, ok := strings.CutPrefix(variable, name+"="); ok {
-			return value, true
-		}
-	}
-	return "", false
 }

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/gompi-hpc/gompi/internal/envlist"
 	"github.com/gompi-hpc/gompi/launch/internal/wire"
 )
 
@@ -48,7 +49,7 @@ func prepare(start *wire.Start, spec *wire.Program, rank int32) (*program, error
 	explicit := append(wire.Strings(spec.Env), "PWD="+p.dir)
 	p.environ = rankEnviron(append(slotVariables(start), wire.Strings(start.Submit.Environ)...), os.Environ(), explicit)
 	var err error
-	if p.path, err = find(p.argv[0], p.dir, lookup(p.environ, "PATH")); err != nil {
+	if p.path, err = find(p.argv[0], p.dir, envlist.Get(p.environ, "PATH")); err != nil {
 		return nil, cannotStart(rank, start.NodeName, p.argv[0], err)
 	}
 	return p, nil
@@ -129,13 +130,4 @@ func rankEnviron(client, daemon, explicit []string) []string {
 	}
 	slices.Sort(environ)
 	return environ
-}
-
-func lookup(environ []string, name string) string {
-	for _, entry := range environ {
-		if value, ok := strings.CutPrefix(entry, name+"="); ok {
-			return value
-		}
-	}
-	return ""
 }
