@@ -7,8 +7,8 @@
 // hosts their PMIx server. Run makes all three for one job, on one host or many;
 // a DVM keeps the controller and the daemons between jobs.
 //
-// The package exists for the gompi command and is not a stable interface. It
-// allocates nothing from a scheduler and copies no files between hosts.
+// The package exists for the gompi command. It allocates nothing from a
+// scheduler and copies no files between hosts.
 package launch
 
 import (
