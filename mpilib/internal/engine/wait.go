@@ -4,6 +4,8 @@ import (
 	"context"
 	"runtime"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // Condition is something to wait for other than a request. Ready is called with
@@ -157,6 +159,9 @@ func (e *Engine) park(ctx context.Context, w *wait) {
 	case <-p.wake:
 	case <-ctx.Done():
 	}
+	if time.Since(e.born) > quietStart {
+		wakeMonitor()
+	}
 	e.Lock()
 	if !p.woken {
 		e.unpark(func(other *waiter) bool { return other == p })
@@ -169,6 +174,13 @@ func (e *Engine) park(ctx context.Context, w *wait) {
 	s.idle = append(s.idle, p)
 	s.visits++
 }
+
+// quietStart is how long a new rank, which parks often and computes little, does without wakeMonitor.
+const quietStart = time.Second
+
+// wakeMonitor makes a system call that Go's scheduler hears of. Its monitor, asleep since this rank
+// parked, would otherwise preempt a computing program for the background goroutine only at the next watch.
+func wakeMonitor() { _, _, _ = unix.Syscall(unix.SYS_GETPID, 0, 0, 0) }
 
 func (e *Engine) wakeReady() {
 	e.unpark(func(p *waiter) bool { return e.over(&p.wait, true) })
