@@ -107,8 +107,9 @@ func TestProfile(t *testing.T) {
 	}
 
 	report := profiled("trace.json")
-	// Three pairs of neighbours swap a row of 1 KiB ten times, and both ends count it.
-	for _, line := range []string{`gompi: profile of 4 ranks`, `  Plan.Run +4 +40 +120.0KiB `, `  Allreduce +4 +40 +320B `, `  3 +n2 `} {
+	// Three pairs of neighbours swap a row of 1 KiB ten times, and both ends count it. Each rank reduces
+	// one number in each step, and at the end the ten steps' times.
+	for _, line := range []string{`gompi: profile of 4 ranks`, `  Plan.Run +4 +40 +120.0KiB `, `  Allreduce +4 +44 +640B `, `  3 +n2 `} {
 		if n := len(regexp.MustCompile("(?m)^"+line).FindAllString(report, -1)); n != 1 {
 			t.Errorf("%d lines match %q in:\n%s", n, line, report)
 		}

@@ -69,7 +69,7 @@ func TestALPSLauncher(t *testing.T) {
 	writeFile(t, c.Home+"/alps/gompi-launcher-broken", "#!/bin/sh\necho hello\n", 0o755)
 	wantFault(t, c.Do(t, launch("--launcher", "broken", "true")), 1, "does not answer as a launcher plugin")
 
-	c.Run(t, "cp", c.Prefix+"/bin/gompi", c.Prefix+"/bin/gompi-launcher-alps", "alps").OK(t)
+	c.Root(t, tc.Head, `cp "$1/gompi" "$1/gompi-launcher-alps" "$2"`, c.Prefix+"/bin", c.Home+"/alps")
 	alone := c.Run(t, "env", "PATH=/usr/bin", "alps/gompi", "run", "--launcher", "alps", "--host", "n1", "true")
 	wantFault(t, alone, 1, "needs gompi-plugin-host beside gompi")
 }

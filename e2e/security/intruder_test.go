@@ -51,6 +51,25 @@ func TestAnotherUserCannotTakeARanksPlace(t *testing.T) {
 	}
 }
 
+// Go ranks come in by a Unix socket, which any user can reach. To the step, root is just another user.
+func TestTheUnixSocketAdmitsOnlyTheStepsUser(t *testing.T) {
+	t.Parallel()
+	c := testcluster.Borrow(t)
+	job := subject.Go.Waiting(t, c)
+	name := regexp.MustCompile(`@gompi-pmix/\d+`).FindString(c.Root(t, "n2", "ss -Hxl"))
+	var conn net.Conn
+	if err := c.Enter("n2", func() (err error) { conn, err = net.Dial("unix", name); return err }); err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	_ = conn.SetDeadline(time.Now().Add(time.Minute))
+	if said, err := io.ReadAll(conn); len(said) > 0 || err != nil {
+		t.Errorf("read %q, %v; want the connection closed", said, err)
+	}
+	subject.Logged(t, c, "refused a PMIx connection from user 0")
+	job.Finish(t)
+}
+
 // listeners returns the TCP addresses on which gompid and Go ranks listen on host.
 func listeners(t *testing.T, c *testcluster.Cluster, host string) []string {
 	t.Helper()
