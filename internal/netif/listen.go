@@ -81,6 +81,10 @@ func Serve(open net.Listener, config Config) (*Listener, error) {
 	} else if l.endpoint.Addrs, err = publishedAddresses(config.Settings.Interfaces); err != nil {
 		return nil, errors.Join(ExplainLimit(err), bound.Close())
 	}
+	if config.Take != nil {
+		// A dialer speaks first, so there is nothing to wake for until it has. A silent one gets in after a second.
+		_ = bound.Control(func(fd int) error { return socket.SetOption(fd, unix.IPPROTO_TCP, unix.TCP_DEFER_ACCEPT, 1) })
+	}
 	l.workers.Go(l.acceptAll)
 	return l, nil
 }
