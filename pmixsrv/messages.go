@@ -14,6 +14,7 @@ import (
 	"github.com/gompi-hpc/gompi/internal/hello"
 	"github.com/gompi-hpc/gompi/internal/hostlist"
 	"github.com/gompi-hpc/gompi/internal/rankset"
+	"github.com/gompi-hpc/gompi/internal/socket"
 	"github.com/gompi-hpc/gompi/pmixsrv/internal/wire"
 )
 
@@ -117,7 +118,7 @@ func (h *Head) lostNodesText() string {
 func lossText(err error, timeout time.Duration) string {
 	_, wasOpen := err.(*os.SyscallError) //nolint:errorlint // a failed dial has its own words
 	switch {
-	case wasClosed(err):
+	case socket.HungUp(err):
 		return "the connection was closed"
 	case wasOpen: // the kernel gives up with the last error that it saw, whichever that is
 		return fmt.Sprintf("no answer for %v (GOMPI_PEER_TIMEOUT)", timeout)
@@ -201,7 +202,7 @@ func unreachableText(from, to, cause string) string {
 }
 
 func headLostText(node string, err error, timeout time.Duration) string {
-	if wasClosed(err) {
+	if socket.HungUp(err) {
 		return fmt.Sprintf("gompi: the step's head died; ending the ranks on %s", node)
 	}
 	return fmt.Sprintf("gompi: node %s is cut off from the step's head: %s; ending its ranks", node, lossText(err, timeout))

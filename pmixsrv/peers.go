@@ -1,10 +1,7 @@
 package pmixsrv
 
 import (
-	"errors"
-	"io"
 	"net"
-	"syscall"
 
 	"github.com/gompi-hpc/gompi/internal/hello"
 	"github.com/gompi-hpc/gompi/internal/netif"
@@ -127,10 +124,4 @@ func (s *Server) reportUnreachable(node int, err error) {
 		body := &wire.Unreachable{Node: uint32(node), Cause: lossText(err, s.settings.PeerTimeout)}
 		s.tellHead(&wire.Message{Body: &wire.Message_Unreachable{Unreachable: body}})
 	}
-}
-
-// wasClosed tells a process that is gone from a host that has stopped answering.
-func wasClosed(err error) bool {
-	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) ||
-		errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
 }

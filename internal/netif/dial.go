@@ -5,16 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"net"
 	"net/netip"
 	"slices"
 	"strings"
 	"sync"
 	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/gompi-hpc/gompi/internal/hello"
 	"github.com/gompi-hpc/gompi/internal/socket"
@@ -58,8 +54,7 @@ func Dial(ctx context.Context, config Config, endpoint Endpoint, want hello.Iden
 	}
 	for redials := 0; ; redials++ {
 		conn, err := race(ctx, &config, addrs, want)
-		dropped := errors.Is(err, io.EOF) || errors.Is(err, unix.ECONNRESET) || errors.Is(err, unix.EPIPE)
-		if !dropped || redials == maxRedials {
+		if !socket.HungUp(err) || redials == maxRedials {
 			return conn, ExplainLimit(err)
 		}
 		time.Sleep(time.Millisecond << redials)
@@ -157,7 +152,7 @@ func greet(ctx context.Context, config *Config, addr netip.AddrPort, want hello.
 		return nil, nil, err
 	}
 	var greeting *hello.Greeting
-	err = interruptibly(ctx, conn, func() (err error) {
+	err = socket.Interruptibly(ctx, conn, func() (err error) {
 		if err := config.watch(conn); err != nil {
 			return err
 		}
@@ -174,7 +169,7 @@ func greet(ctx context.Context, config *Config, addr netip.AddrPort, want hello.
 
 func confirm(ctx context.Context, conn *socket.Conn, greeting *hello.Greeting) (*Conn, error) {
 	c := &Conn{Conn: conn, Peer: greeting.Peer}
-	err := interruptibly(ctx, conn, func() (err error) {
+	err := socket.Interruptibly(ctx, conn, func() (err error) {
 		c.Protocol, err = greeting.Confirm()
 		return err
 	})
@@ -182,19 +177,6 @@ func confirm(ctx context.Context, conn *socket.Conn, greeting *hello.Greeting) (
 		return nil, err
 	}
 	return c, nil
-}
-
-// interruptibly runs step, and closes conn if that fails or ctx ends first.
-func interruptibly(ctx context.Context, conn net.Conn, step func() error) error {
-	keep := context.AfterFunc(ctx, func() { _ = conn.Close() })
-	err := step()
-	if !keep() {
-		err = context.Cause(ctx)
-	}
-	if err != nil {
-		_ = conn.Close()
-	}
-	return err
 }
 
 // plainCause drops the system call's name.

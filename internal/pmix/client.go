@@ -52,15 +52,13 @@ func Dial(ctx context.Context, t Target, onEvent func(Event)) (*Client, error) {
 	if c.conn, err = socket.DialTCP(ctx, t.Address, nil); err != nil {
 		return nil, &net.OpError{Op: "dial", Net: "tcp", Addr: net.TCPAddrFromAddrPort(t.Address), Err: err}
 	}
-	stop := context.AfterFunc(ctx, func() { _ = c.conn.Close() })
-	if _, err = c.conn.Write(hello.Append(nil)); err == nil {
-		c.peer, err = readAnswer(c.conn)
-	}
-	if !stop() {
-		err = context.Cause(ctx)
-	}
+	err = socket.Interruptibly(ctx, c.conn, func() (err error) {
+		if _, err = c.conn.Write(hello.Append(nil)); err == nil {
+			c.peer, err = readAnswer(c.conn)
+		}
+		return err
+	})
 	if err != nil {
-		_ = c.conn.Close()
 		return nil, fmt.Errorf("handshake: %w", err)
 	}
 	go c.read(false)

@@ -57,15 +57,13 @@ func DialTCP(ctx context.Context, to netip.AddrPort, prepare func(fd int) error)
 		return nil, err
 	}
 	c := newConn(fd, to)
-	if err := c.awaitConnect(ctx, at); err != nil {
-		_ = c.Close()
+	if err := Interruptibly(ctx, c, func() error { return c.awaitConnect(at) }); err != nil {
 		return nil, err
 	}
 	return c, nil
 }
 
-func (c *Conn) awaitConnect(ctx context.Context, at *address) error {
-	keep := context.AfterFunc(ctx, func() { _ = c.Close() })
+func (c *Conn) awaitConnect(at *address) error {
 	_, err := c.retry("connect", c.raw.Write, func(fd int) (int, unix.Errno) {
 		errno := at.passTo(unix.SYS_CONNECT, fd) // a second call gives the first one's result
 		if errno == unix.EALREADY {
@@ -73,10 +71,7 @@ func (c *Conn) awaitConnect(ctx context.Context, at *address) error {
 		}
 		return 0, errno
 	})
-	switch {
-	case !keep():
-		return context.Cause(ctx)
-	case err == nil && c.OwnAddress() == c.peer:
+	if err == nil && c.OwnAddress() == c.peer {
 		// With nobody listening, the kernel may pick that very port and connect it to itself.
 		return failure("connect", unix.ECONNREFUSED)
 	}

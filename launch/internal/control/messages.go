@@ -3,7 +3,6 @@ package control
 import (
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"syscall"
 	"time"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/gompi-hpc/gompi/internal/hostlist"
 	"github.com/gompi-hpc/gompi/internal/rankset"
+	"github.com/gompi-hpc/gompi/internal/socket"
 )
 
 // Exit codes, as timeout(1) and the shell have them.
@@ -28,7 +28,7 @@ func timedOut(limit time.Duration) string {
 
 func daemonLost(host string, ranks []int, cause error) string {
 	what := "stopped answering; check the host and its network"
-	if errors.Is(cause, io.EOF) || errors.Is(cause, io.ErrUnexpectedEOF) || errors.Is(cause, syscall.ECONNRESET) {
+	if socket.HungUp(cause) {
 		what = "died; it was killed, or its allocation ended"
 	}
 	return fmt.Sprintf("the daemon on %s, which ran %s, %s", host, rankset.Phrase(ranks), what)

@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"os"
 
 	"github.com/gompi-hpc/gompi/internal/pmix"
+	"github.com/gompi-hpc/gompi/internal/socket"
 )
 
 // pmixSession is what a rank can ask of any PMIx server.
@@ -20,7 +20,7 @@ type pmixSession struct {
 func openPMIx(ctx context.Context, life *lifeline, target pmix.Target, opts Options) error {
 	life.h.Job = target.Proc.Namespace
 	client, err := pmix.Dial(ctx, target, life.onPMIxEvent)
-	if _, unreachable := errors.AsType[*net.OpError](err); ctx.Err() == nil && (unreachable || errors.Is(err, io.EOF)) {
+	if _, unreachable := errors.AsType[*net.OpError](err); ctx.Err() == nil && (unreachable || socket.HungUp(err)) {
 		return noServer(err)
 	} else if err != nil {
 		return err
