@@ -34,7 +34,7 @@ e2e: all ## end-to-end tests on throwaway clusters; E2E_FLAGS go to go test
 	$(E2E_TEST) -timeout 20m $(E2E_FLAGS) $(E2E_PACKAGES)
 
 soak: all ## SOAK_STEPS steps with random kills, seeded by SOAK_SEED
-	$(E2E_TEST) -timeout 0 -v -run '^TestSoak$$' ./e2e/faults -soak.steps $(SOAK_STEPS) -soak.seed $(SOAK_SEED)
+	$(E2E_TEST) -timeout 0 -v -run '^TestSoak$$' ./e2e/faults -soak.steps $(SOAK_STEPS) -soak.seed $(SOAK_SEED) $(E2E_FLAGS)
 
 fuzz: ## run each fuzz target for FUZZ_TIME
 	GO='$(GO)' ci/fuzz $(FUZZ_TIME)

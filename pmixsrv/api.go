@@ -33,8 +33,9 @@ type HeadConfig struct {
 	// Report shows text to the user. It starts with "gompi: " and has no final newline.
 	Report func(text string)
 	// Kill ends what is left of a failed job. It is called at most once, after Report.
-	// Close waits for both, so neither may wait for Close.
-	Kill func(exitCode int)
+	// Close waits for both, so neither may wait for Close. If stranded is set, some node
+	// has no server to kill its ranks, so it is no use waiting for them to go.
+	Kill func(exitCode int, stranded bool)
 }
 
 // ServerConfig is what a host gives to StartServer.
@@ -54,8 +55,8 @@ type ServerConfig struct {
 	// PeerRelays is empty, or leads to every other node, so that the server opens no port.
 	PeerRelays map[int]Relay
 
-	// Report shows text to the user: what GOMPI_DEBUG asks for, and why a server that could not
-	// join the head kills its ranks.
+	// Report shows text to the user: what GOMPI_DEBUG asks for, and why a server that has no
+	// head kills its ranks.
 	Report func(text string)
 	// Spawn sets the standard streams of a rank made by MPI_Comm_spawn and starts it.
 	// The server waits for it. If nil, the rank writes to this process's streams.

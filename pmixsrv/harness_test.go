@@ -91,7 +91,7 @@ func startBareHead(t *testing.T, nodes, perNode int, environ ...string) *testSte
 	}
 	st.head = must(StartHead(HeadConfig{
 		Job: st.job, Listener: listener, Token: testToken, Environ: st.environ,
-		Report: st.report, Kill: func(code int) { st.killed <- code },
+		Report: st.report, Kill: func(code int, _ bool) { st.killed <- code },
 	}))
 	t.Cleanup(func() {
 		cancel()

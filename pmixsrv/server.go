@@ -19,6 +19,8 @@ import (
 const (
 	// Waits are counted in ticks, not read from a clock, so time spent suspended does not count.
 	tick = 100 * time.Millisecond
+	// headLimit is how long a head that does not answer can delay a node's ranks.
+	headLimit = 3 * time.Second
 	// leaveLimit bounds all that Close waits for.
 	leaveLimit = 1500 * time.Millisecond
 )
@@ -138,6 +140,10 @@ func (s *Server) localProc(id *wire.Proc) *proc {
 	return nil
 }
 
+// AwaitHead returns once the head knows of this server, and so would notice its death, or
+// once that has failed or is overdue: ranks that never call MPI need no head.
+func (s *Server) AwaitHead() { waitFor(s.joined, headLimit) }
+
 // Fail ends the job for a reason that only the host knows. The reason is a whole clause
 // that names the node, with no "gompi: " prefix.
 func (s *Server) Fail(reason string) {
@@ -146,7 +152,11 @@ func (s *Server) Fail(reason string) {
 	defer s.mu.Unlock()
 	s.raise(&wire.Fault{Kind: wire.Fault_NODE_LOST, Text: printable(reason), ExitCode: 1})
 	if s.head == nil || s.head.lost {
-		s.terminate("gompi: " + printable(reason))
+		text := "gompi: " + printable(reason)
+		if !s.ending {
+			s.host.reporter(s.cfg.Report)(text)
+		}
+		s.terminate(text)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/gompi-hpc/gompi/internal/hello"
 	"github.com/gompi-hpc/gompi/internal/rankset"
+	"github.com/gompi-hpc/gompi/internal/socket"
 	"github.com/gompi-hpc/gompi/pmixsrv/internal/wire"
 )
 
@@ -176,7 +177,7 @@ func (h *Head) looksCancelled() bool {
 
 func (h *Head) lostNodes(died bool) []*node {
 	return slices.DeleteFunc(slices.Clone(h.nodes), func(n *node) bool {
-		return n.link == nil || n.trouble == nil || wasClosed(n.trouble) != died
+		return n.link == nil || n.trouble == nil || socket.HungUp(n.trouble) != died
 	})
 }
 
@@ -211,10 +212,11 @@ func (h *Head) decide(cause string, exitCode int) {
 	h.report(text)
 	reachable := slices.DeleteFunc(slices.Clone(h.nodes), func(n *node) bool { return n.link == nil })
 	h.ask(reachable, h.termination, killLimit+2*tick, func(map[*node]*wire.Reply) {
+		stranded := slices.ContainsFunc(h.nodes, func(n *node) bool { return n.trouble != nil && n.link != nil })
 		h.host.post(func() {
 			defer close(h.ended)
 			if h.cfg.Kill != nil {
-				h.cfg.Kill(exitCode)
+				h.cfg.Kill(exitCode, stranded)
 			}
 		})
 	})

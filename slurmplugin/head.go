@@ -36,7 +36,13 @@ func runHead(brief *conversation.Brief, srun *conversation.Channel) error {
 		Environ:  brief.All("env"),
 		Log:      zerolog.Nop(),
 		Report:   func(text string) { fmt.Println(text) },
-		Kill:     func(code int) { srun.Send("kill %d", code) },
+		Kill: func(code int, stranded bool) {
+			if stranded {
+				srun.Send("kill %d now", code)
+			} else {
+				srun.Send("kill %d", code)
+			}
+		},
 	})
 	if err != nil {
 		return err

@@ -15,6 +15,7 @@ import (
 
 	"github.com/gompi-hpc/gompi/internal/envlist"
 	"github.com/gompi-hpc/gompi/internal/hostlist"
+	"github.com/gompi-hpc/gompi/internal/netif"
 	"github.com/gompi-hpc/gompi/internal/settings"
 	"github.com/gompi-hpc/gompi/pmixsrv"
 	"github.com/gompi-hpc/gompi/slurmplugin/internal/conversation"
@@ -36,6 +37,7 @@ type node struct {
 	stepd     *conversation.Channel
 	inherited []string // the tasks' environment as Slurm made it
 	environ   []string // the same without the join token
+	refused   sync.Once
 
 	mu     sync.Mutex
 	rankOf map[int]int // by pid; only serveStepd writes it
@@ -43,7 +45,7 @@ type node struct {
 
 // runServer hosts the node's server. Its output streams are those of the node's first task.
 func runServer(brief *conversation.Brief, stepd *conversation.Channel) error {
-	_ = syscall.Close(listenerFD) // only the head has one
+	syscall.CloseOnExec(int(progress))
 	signals := make(chan os.Signal, len(jobSignals))
 	signal.Notify(signals, jobSignals...)
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // our streams end with slurmstepd
@@ -59,8 +61,10 @@ func runServer(brief *conversation.Brief, stepd *conversation.Channel) error {
 	if n.server, err = pmixsrv.StartServer(cfg); err != nil {
 		return err
 	}
+	progress.Serving()
 	orphaned := make(chan struct{})
 	go func() {
+		n.server.AwaitHead() // or ranks could outlive a server that nobody misses
 		n.serveStepd()
 		n.server.Fail(fmt.Sprintf(msgStepdDied, n.name))
 		time.Sleep(orphanLimit)
@@ -123,8 +127,7 @@ func (n *node) serveStepd() {
 			n.rankOf[pid] = rank
 			n.mu.Unlock()
 			if err := n.admit(rank, pid, socket); err != nil {
-				fmt.Fprintf(os.Stderr, msgCannotStart+"\n", n.name, fmt.Errorf("rank %d: %w", rank, err))
-				os.Exit(1) // which fails the tasks that wait for an answer
+				n.refuse(rank, socket, err)
 			}
 		} else if _, err := fmt.Sscanf(message, "exit %d %d", &pid, &status); err == nil {
 			if rank, ok := n.rankOf[pid]; ok {
@@ -161,4 +164,13 @@ func (n *node) admit(rank, pid int, socket *os.File) error {
 	}
 	_, _ = answer.Write(conversation.Answer(n.inherited, environ)) // the server notices a task that has died
 	return nil
+}
+
+// refuse ends the step because a task cannot be admitted. The tasks after it fail alike, unsaid.
+func (n *node) refuse(rank int, socket *os.File, cause error) {
+	n.refused.Do(func() {
+		progress.Explained()
+		n.server.Fail(fmt.Sprintf(msgCannotServe, n.name, fmt.Errorf("rank %d: %w", rank, netif.ExplainLimit(cause))))
+	})
+	_ = socket.Close()
 }

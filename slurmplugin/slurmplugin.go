@@ -22,8 +22,10 @@ import (
 const (
 	channelFD = 3 + iota
 	briefFD
-	listenerFD
+	listenerFD // the head's; a server has progress there
 )
+
+const progress = conversation.Progress(listenerFD)
 
 var modes = map[string]func(*conversation.Brief, *conversation.Channel) error{
 	"slurm-head":   runHead,
@@ -40,22 +42,25 @@ func Run(args []string) int {
 	host, _ := os.Hostname()
 	if args[1] != conversation.Version {
 		// The one message that every version of the plugin understands is a line of text.
-		fmt.Fprintf(userStream(args[0]), msgPluginSkew+"\n", host, args[1], version.Release, conversation.Version)
+		giveUp(args[0], fmt.Sprintf(msgPluginSkew, host, args[1], version.Release, conversation.Version))
 		return 1
 	}
 	if err := run(modes[args[0]]); err != nil {
-		fmt.Fprintf(userStream(args[0]), msgCannotStart+"\n", host, err)
+		giveUp(args[0], "gompi: "+fmt.Sprintf(msgCannotServe, host, err))
 		return 1
 	}
 	return 0
 }
 
-// userStream returns the stream that reaches the user's terminal.
-func userStream(mode string) *os.File {
-	if mode == "slurm-head" {
-		return os.Stdout
+// giveUp prints text on the stream that reaches the user's terminal.
+func giveUp(mode, text string) {
+	switch mode {
+	case "slurm-head":
+		fmt.Println(text)
+	case "slurm-server":
+		fmt.Fprintln(os.Stderr, text)
+		progress.Explained()
 	}
-	return os.Stderr
 }
 
 func run(mode func(*conversation.Brief, *conversation.Channel) error) error {

@@ -4,7 +4,6 @@ package faults
 
 import (
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -60,13 +59,6 @@ func TestSrunDies(t *testing.T) {
 	c.AssertClean(t)
 }
 
-func TestHeadCannotStart(t *testing.T) {
-	t.Parallel()
-	c := testcluster.Borrow(t)
-	r := c.Run(t, "sh", "-c", `ulimit -v 500000; MALLOC_ARENA_MAX=1 exec srun --mpi=gompi -n1 --propagate=NONE "$0" loop 1`, subject.Go.Program(t))
-	named(t, c, r, `n1 cannot join .*ulimit -v`)
-}
-
 func TestNodeCutOff(t *testing.T) {
 	t.Parallel()
 	subject.Each(t, func(t *testing.T, m subject.MPI) {
@@ -78,12 +70,6 @@ func TestNodeCutOff(t *testing.T) {
 		named(t, c, r, `n2.*GOMPI_PEER_TIMEOUT`)
 		c.AssertClean(t)
 	})
-}
-
-// replaceGompid shows another file as gompid on one host.
-func replaceGompid(t *testing.T, c *testcluster.Cluster, host, file string) {
-	t.Helper()
-	c.Root(t, host, `mount --bind "$1" "$2"`, file, filepath.Join(c.Prefix, "bin/gompid"))
 }
 
 func gompidOfRelease(t *testing.T, release, oldest, newest string) string {
@@ -109,16 +95,6 @@ func TestVersionSkewBetweenNodes(t *testing.T) {
 	}
 	if out := c.Srun(t, "-N2", "hostname").OK(t); !strings.Contains(out, "n2") {
 		t.Errorf("a program without MPI printed %q", out)
-	}
-	c.AssertClean(t)
-}
-
-func TestGompidIsBroken(t *testing.T) {
-	t.Parallel()
-	c := testcluster.Start(t, testcluster.Config{Nodes: 1})
-	for file, reason := range map[string]string{"/etc/passwd": "Permission denied", "/bin/false": "it exited at once"} {
-		replaceGompid(t, c, "n1", file)
-		named(t, c, c.Do(t, subject.Go.Srun(t, "-n3", "loop", "1")), `cannot start .*/gompid on n1: `+reason)
 	}
 	c.AssertClean(t)
 }

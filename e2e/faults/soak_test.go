@@ -19,6 +19,8 @@ import (
 var (
 	soakSteps = flag.Int("soak.steps", 12, "how many steps TestSoak runs")
 	soakSeed  = flag.Uint64("soak.seed", 1, "chooses each step's program, layout, victim and moment")
+	soakDelay = flag.Duration("soak.delay", 60*time.Millisecond, "the mean time from a node's first rank to the kill")
+	soakRanks = flag.Int("soak.ranks", 2, "the most ranks of a Go step, as a multiple of its nodes")
 )
 
 // TestSoak kills one process of each step at a random moment, from start-up to after the end.
@@ -39,10 +41,14 @@ func soakStep(t *testing.T, random *rand.Rand) {
 	c := testcluster.Borrow(t)
 	m := pick(random, subject.Go, subject.Go, subject.Go, subject.Go, subject.OpenMPI, subject.MPICH)
 	nodes := 2 + random.IntN(3)
-	size := nodes * (1 + random.IntN(2))
+	perNode := 2 // the other libraries spin, and more of their ranks would starve the machine
+	if m.Name == subject.Go.Name {
+		perNode = *soakRanks
+	}
+	size := nodes * (1 + random.IntN(perNode))
 	options := fmt.Sprintf("-w n[1-%d] -N%[1]d -n%d -m %s", nodes, size, pick(random, "block", "cyclic"))
 	victim, host := pick(random, "nobody", "rank", "rank", "rank", "gompid", "head", "slurmstepd"), pick(random, c.Nodes[:nodes]...)
-	delay := time.Duration(random.ExpFloat64() * float64(60*time.Millisecond))
+	delay := time.Duration(random.ExpFloat64() * float64(*soakDelay))
 	t.Logf("%s %s: kill %s on %s after %v", m.Name, options, victim, host, delay)
 
 	job := c.Start(t, m.Srun(t, options, "loop", "100"))

@@ -13,7 +13,7 @@
 
 #include "shim.h"
 
-enum { DESCRIPTORS = 6 }; /* the standard three, then channel, brief and listener */
+enum { DESCRIPTORS = 6 }; /* the standard three, then channel, brief and extra */
 
 bool brief_open(struct brief *brief)
 {
@@ -52,7 +52,7 @@ static void close_from(int first)
 
 static _Noreturn void exec_gompid(const struct gompid *how, int brief)
 {
-	int from[DESCRIPTORS] = { -1, how->out, how->err, how->channel, brief, how->listener };
+	int from[DESCRIPTORS] = { -1, how->out, how->err, how->channel, brief, how->extra };
 	char *argv[] = { GOMPID_PATH, (char *)how->mode, CONVERSATION, NULL };
 	/* The job's environment goes in the brief, so that its GODEBUG or GOGC is not ours. */
 	char *env[] = { "GOMAXPROCS=1", NULL };

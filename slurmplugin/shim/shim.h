@@ -3,7 +3,7 @@
  *
  * In srun it opens a port and starts the step's head (srun.c). In slurmstepd, as root, it
  * relays gompid's log (stepd.c) and sees it out (hold.c, sweep.c). In each task, as the user
- * and before exec, it asks gompid for the rank's environment (task.c).
+ * and before exec, it asks gompid for the rank's environment (task.c, progress.c).
  *
  * It speaks no PMI and makes no decision about a job. Root code never reads the job's
  * environment. docs/slurm-protocol.md specifies the conversation with gompid.
@@ -30,7 +30,7 @@ struct gompid {
 	const char *mode;
 	int out, err; /* its standard output and error, or -1 for none */
 	int channel; /* or -1 */
-	int listener; /* or -1 */
+	int extra; /* the head's listener, the server's progress counter, or -1 */
 	bool sibling; /* make it a child of our parent */
 	void (*prepare)(void); /* runs in the child, so it must be async-signal-safe */
 };
@@ -63,10 +63,17 @@ int listen_for_nodes(uint16_t *port);
 struct stepd {
 	int channel; /* slurmstepd's and the tasks' end */
 	int server_end; /* gompid's end */
+	int progress; /* see progress.c */
 	int error; /* why prefork failed, for the tasks to report */
 };
 extern struct stepd stepd;
 void stepd_finish(void);
+
+/* progress.c */
+int progress_prepare(void);
+void say_cannot_start(int error);
+/* Called by each task that fails. It returns once the user has been told why. */
+void explain_once(int error);
 
 /* hold.c */
 int hold_prepare(void);

@@ -44,11 +44,12 @@ static void *kill_components(void *unused)
 	return unused;
 }
 
-static void end_step(void)
+/* Stranded ranks have no server left to kill them. */
+static void end_step(bool stranded)
 {
 	pthread_t killer;
 
-	if (await_fd(step.tasks_gone[0], POLLIN, OWN_END_MS))
+	if (!stranded && await_fd(step.tasks_gone[0], POLLIN, OWN_END_MS))
 		return;
 	/* On a thread, since the call blocks while the controller cannot be reached. */
 	bool killing = start_thread(&killer, kill_components) == 0;
@@ -68,7 +69,7 @@ static void *watch_head(void *unused)
 			ready = true;
 		} else if ((code = argument_of(message, "kill"))) {
 			step.exit_code = atoi(code);
-			end_step();
+			end_step(strstr(code, " now") != NULL);
 		} else if ((code = argument_of(message, "done"))) {
 			step.exit_code = atoi(code);
 			return unused;

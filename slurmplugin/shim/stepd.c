@@ -4,13 +4,14 @@
  */
 #include <errno.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "shim.h"
 
 enum { MAX_LINE = 1024 };
 
-struct stepd stepd = { .channel = -1, .server_end = -1 };
+struct stepd stepd = { .channel = -1, .server_end = -1, .progress = -1 };
 
 static pthread_t relay;
 
@@ -76,10 +77,17 @@ static void *run_relay(void *unused)
 	bool started = await_first_task();
 	/* No task runs its hook until all are forked, so they have their copies of these. */
 	close_fd(&stepd.server_end);
+	close_fd(&stepd.progress);
 	hold_tasks_forked();
 	while (started && receive_message(stepd.channel, message) > 0)
 		handle(message);
 	return unused;
+}
+
+/* proctrack/linuxproc spares whatever is named slurmstepd. A task that a kill of the step missed would blame gompid. */
+static void rename_task(void)
+{
+	prctl(PR_SET_NAME, "slurm-task");
 }
 
 static int prepare(void)
@@ -93,7 +101,11 @@ static int prepare(void)
 	stepd.server_end = ends[1];
 	if (setsockopt(stepd.channel, SOL_SOCKET, SO_PASSCRED, &yes, sizeof(yes)) < 0)
 		return errno;
-	int error = hold_prepare();
+	int error = progress_prepare();
+	if (!error)
+		error = pthread_atfork(NULL, NULL, rename_task);
+	if (!error)
+		error = hold_prepare();
 	return error ? error : start_thread(&relay, run_relay);
 }
 

@@ -27,7 +27,7 @@ static void unbind(void)
 static int start_server(const struct task_info *task, char **env)
 {
 	/* A child of slurmstepd, so that the task has no child that it does not know of. */
-	struct gompid how = { "slurm-server", STDOUT_FILENO, STDERR_FILENO, stepd.server_end, -1, true, unbind };
+	struct gompid how = { "slurm-server", STDOUT_FILENO, STDERR_FILENO, stepd.server_end, stepd.progress, true, unbind };
 	struct brief brief;
 
 	if (send(stepd.server_end, "start", 5, MSG_NOSIGNAL) < 0 || !brief_open(&brief))
@@ -100,9 +100,9 @@ static int join_server(const struct task_info *task, char ***env)
 	int error = task->local_rank == 0 ? start_server(task, *env) : 0;
 	char number[16];
 
-	close_fd(&stepd.server_end); /* so that gompid's death ends the wait below */
 	if (error)
-		return error;
+		return error; /* the other tasks wait until this one has said why and exited */
+	close_fd(&stepd.server_end); /* so that gompid's death ends the wait below */
 	int fd = announce(task->rank);
 	if (fd < 0)
 		return errno;
@@ -121,12 +121,10 @@ EXPORT int mpi_p_slurmstepd_task(const struct task_info *task, char ***env)
 
 	if (!error)
 		return SLURM_SUCCESS;
-	if (task->local_rank == 0) {
-		char host[256] = "";
-		gethostname(host, sizeof(host) - 1);
-		slurm_spank_log("gompi: cannot start " GOMPID_PATH " on %s: %s; check the installation there with gompi doctor", host,
-				error == ECONNRESET || error == EPIPE ? "it exited at once" : strerror(error));
-	}
+	if (!stepd.error)
+		explain_once(error);
+	else if (task->local_rank == 0)
+		say_cannot_start(error);
 	errno = error;
 	return SLURM_ERROR;
 }

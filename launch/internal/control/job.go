@@ -70,7 +70,7 @@ func (j *job) start(pool []*node, placement place.Placement) error {
 	head, err := pmixsrv.NewRelayedHead(pmixsrv.HeadConfig{
 		Job: layout, Environ: wire.Strings(j.submit.Environ), Log: zerolog.Nop(),
 		Report: func(text string) { j.client.Send(wire.NewNotice(0, text)) },
-		Kill:   func(int) { go j.locked(j.kill) },
+		Kill:   func(int, bool) { go j.locked(j.kill) },
 	})
 	if err != nil {
 		return err
