@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/gompi-hpc/gompi/internal/settings"
+	"github.com/gompi-hpc/gompi/internal/texts"
 	"github.com/gompi-hpc/gompi/launch/internal/place"
 	"github.com/gompi-hpc/gompi/launch/internal/wire"
 )
@@ -81,7 +82,7 @@ func (job Job) submission() (*wire.Submit, error) {
 		return nil, err
 	}
 	submit := &wire.Submit{
-		Environ: wire.Bytes(environ), PerNode: int32(min(job.PerNode, place.MaxRanks)), ByNode: job.ByNode,
+		Environ: texts.Bytes(environ), PerNode: int32(min(job.PerNode, place.MaxRanks)), ByNode: job.ByNode,
 		BindTo: job.BindTo, TimeoutNanos: int64(job.Timeout), HasInput: !job.NoStdin && !isEmptyDevice(os.Stdin),
 	}
 	for _, p := range job.Programs {
@@ -104,7 +105,7 @@ func (job Job) submission() (*wire.Submit, error) {
 			}
 		}
 		submit.Programs = append(submit.Programs, &wire.Program{
-			Argv: wire.Bytes(argv), Env: wire.Bytes(slices.Concat(job.Env, p.Env)), Dir: []byte(dir),
+			Argv: texts.Bytes(argv), Env: texts.Bytes(slices.Concat(job.Env, p.Env)), Dir: []byte(dir),
 			Count: int32(p.Count), Hosts: wire.Hosts(hosts),
 		})
 	}

@@ -211,9 +211,8 @@ func (st *testStep) initAs(rank int, a pmix.Announcement) *testRank {
 	r := &testRank{st: st, rank: rank, events: make(chan pmix.Event, 100)}
 	r.Client = must(pmix.Dial(st.ctx, st.target(rank), func(ev pmix.Event) { r.events <- ev }))
 	st.t.Cleanup(r.Close)
-	r.info = must(r.JobInfo(st.ctx, st.target(rank).Proc))
 	codes := []pmix.Status{pmix.EventRanksFailed, pmix.EventMessage}
-	st.check(r.RegisterEvents(st.ctx, codes, a.Infos()))
+	r.info = must(r.Join(st.ctx, st.target(rank).Proc, codes, a.Infos()))
 	return r
 }
 

@@ -16,6 +16,8 @@ import (
 	"os/exec"
 	"strings"
 	"syscall"
+
+	"github.com/gompi-hpc/gompi/internal/texts"
 )
 
 // Host is the helper's file name.
@@ -40,14 +42,6 @@ type message struct {
 	TicketInEnv  bool
 }
 
-func convert[To, From string | []byte](texts []From) []To {
-	out := make([]To, len(texts))
-	for i, text := range texts {
-		out[i] = To(text)
-	}
-	return out
-}
-
 // Ask has the helper at host put req to the plugin at path.
 func Ask(ctx context.Context, host, path string, req Request) ([]Command, error) {
 	// The user's TMPDIR may be missing, or too long for a socket's address.
@@ -56,7 +50,7 @@ func Ask(ctx context.Context, host, path string, req Request) ([]Command, error)
 		return nil, err
 	}
 	defer os.RemoveAll(sockets)
-	question, _ := json.Marshal(message{Hosts: convert[[]byte](req.Hosts), Words: convert[[]byte](req.Daemon)}) // cannot fail
+	question, _ := json.Marshal(message{Hosts: texts.Bytes(req.Hosts), Words: texts.Bytes(req.Daemon)}) // cannot fail
 	cmd := exec.CommandContext(ctx, host, path, sockets)
 	cmd.Stdin, cmd.SysProcAttr = bytes.NewReader(question), &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	answer, err := cmd.Output()
@@ -72,7 +66,7 @@ func Ask(ctx context.Context, host, path string, req Request) ([]Command, error)
 	}
 	commands := make([]Command, len(messages))
 	for i, m := range messages {
-		commands[i] = Command{convert[string](m.Hosts), convert[string](m.Words), m.TicketInEnv}
+		commands[i] = Command{texts.Strings(m.Hosts), texts.Strings(m.Words), m.TicketInEnv}
 	}
 	return commands, nil
 }
@@ -83,13 +77,13 @@ func Answer(in io.Reader, out io.Writer, plan func(Request) ([]Command, error)) 
 	if err := json.NewDecoder(in).Decode(&question); err != nil {
 		return fmt.Errorf("cannot read gompi's request: %w", err)
 	}
-	commands, err := plan(Request{convert[string](question.Hosts), convert[string](question.Words)})
+	commands, err := plan(Request{texts.Strings(question.Hosts), texts.Strings(question.Words)})
 	if err != nil {
 		return err
 	}
 	messages := make([]message, len(commands))
 	for i, c := range commands {
-		messages[i] = message{convert[[]byte](c.Hosts), convert[[]byte](c.Argv), c.TicketInEnv}
+		messages[i] = message{texts.Bytes(c.Hosts), texts.Bytes(c.Argv), c.TicketInEnv}
 	}
 	return json.NewEncoder(out).Encode(messages)
 }

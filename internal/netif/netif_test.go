@@ -10,6 +10,7 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/gompi-hpc/gompi/internal/hello"
@@ -180,13 +181,15 @@ func FuzzParseEndpoint(f *testing.F) {
 func TestAHostsDescriptionIsAdoptedWhole(t *testing.T) {
 	own := DescribeHost()
 	defer AdoptHost(own)
-	const other = "stack eth0 10.1.2.3/24 ib0 fd00::5/64"
-	AdoptHost(other)
-	for _, unreadable := range []string{"", "second eth0", "second eth0 10.1.2.3", " eth0 10.9.9.9/8"} {
-		if AdoptHost(unreadable); DescribeHost() != other {
-			t.Errorf("after %q the host is %q", unreadable, DescribeHost())
+	synctest.Test(t, func(t *testing.T) { // whose clock stands still, so the listing cannot expire
+		const other = "stack eth0 10.1.2.3/24 ib0 fd00::5/64"
+		AdoptHost(other)
+		for _, unreadable := range []string{"", "second eth0", "second eth0 10.1.2.3", " eth0 10.9.9.9/8"} {
+			if AdoptHost(unreadable); DescribeHost() != other {
+				t.Errorf("after %q the host is %q", unreadable, DescribeHost())
+			}
 		}
-	}
+	})
 }
 
 func TestTakeGetsProvedConnections(t *testing.T) {

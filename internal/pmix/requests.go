@@ -16,9 +16,10 @@ func (c *Client) JobInfo(ctx context.Context, self Proc) (Infos, error) {
 	return readJobInfo(d, self)
 }
 
-// Join is JobInfo and RegisterEvents in one round trip.
+// Join is JobInfo, and in the same round trip asks for the events with the given codes.
 func (c *Client) Join(ctx context.Context, self Proc, codes []Status, infos Infos) (Infos, error) {
-	asked, registered := c.queue(c.request(CmdJobInfo)), c.queue(c.eventsRequest(codes, infos))
+	asked := c.queue(c.request(CmdJobInfo))
+	registered := c.queue(c.request(CmdRegisterEvents).Statuses(codes).Infos(infos))
 	d, err := c.await(ctx, asked)
 	if err != nil {
 		return nil, err
@@ -175,15 +176,6 @@ func (c *Client) Spawn(ctx context.Context, infos Infos, apps []App) (string, er
 		return "", err
 	}
 	return d.Text(), d.Err()
-}
-
-// RegisterEvents asks for the events with the given codes.
-func (c *Client) RegisterEvents(ctx context.Context, codes []Status, infos Infos) error {
-	return c.simple(ctx, c.eventsRequest(codes, infos))
-}
-
-func (c *Client) eventsRequest(codes []Status, infos Infos) *Encoder {
-	return c.request(CmdRegisterEvents).Statuses(codes).Infos(infos)
 }
 
 // Notify raises an event.

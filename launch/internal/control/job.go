@@ -10,6 +10,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/gompi-hpc/gompi/internal/texts"
 	"github.com/gompi-hpc/gompi/launch/internal/place"
 	"github.com/gompi-hpc/gompi/launch/internal/wire"
 	"github.com/gompi-hpc/gompi/pmixsrv"
@@ -68,7 +69,7 @@ func (j *job) start(pool []*node, placement place.Placement) error {
 	}
 	relay := newRelay(&j.c.mu, j.id, nodes)
 	head, err := pmixsrv.NewRelayedHead(pmixsrv.HeadConfig{
-		Job: layout, Environ: wire.Strings(j.submit.Environ), Log: zerolog.Nop(),
+		Job: layout, Environ: texts.Strings(j.submit.Environ), Log: zerolog.Nop(),
 		Report: func(text string) { j.client.Send(wire.NewNotice(0, text)) },
 		Kill:   func(int, bool) { go j.locked(j.kill) },
 	})

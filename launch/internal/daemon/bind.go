@@ -42,9 +42,11 @@ type binder struct {
 	load map[int]int // bound ranks on each CPU
 }
 
+func binds(level string) bool { return level != "" && level != "none" }
+
 // reserve returns the CPUs of each of n ranks, and a function that frees them.
 func (b *binder) reserve(level string, n int) ([]cpuList, func(), error) {
-	if level == "" || level == "none" {
+	if !binds(level) {
 		return make([]cpuList, n), func() {}, nil
 	}
 	var allowed unix.CPUSet

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/gompi-hpc/gompi/internal/envlist"
+	"github.com/gompi-hpc/gompi/internal/texts"
 	"github.com/gompi-hpc/gompi/launch/internal/wire"
 )
 
@@ -42,12 +43,12 @@ func localPrograms(start *wire.Start) ([]*program, error) {
 }
 
 func prepare(start *wire.Start, spec *wire.Program, rank int32) (*program, error) {
-	p := &program{dir: string(spec.Dir), argv: wire.Strings(spec.Argv)}
+	p := &program{dir: string(spec.Dir), argv: texts.Strings(spec.Argv)}
 	if err := unix.Access(p.dir+"/.", unix.X_OK); err != nil {
 		return nil, cannotEnter(start.NodeName, p.dir, err)
 	}
-	explicit := append(wire.Strings(spec.Env), "PWD="+p.dir)
-	p.environ = rankEnviron(append(slotVariables(start), wire.Strings(start.Submit.Environ)...), os.Environ(), explicit)
+	explicit := append(texts.Strings(spec.Env), "PWD="+p.dir)
+	p.environ = rankEnviron(append(slotVariables(start), texts.Strings(start.Submit.Environ)...), os.Environ(), explicit)
 	var err error
 	if p.path, err = find(p.argv[0], p.dir, envlist.Get(p.environ, "PATH")); err != nil {
 		return nil, cannotStart(rank, start.NodeName, p.argv[0], err)
@@ -58,7 +59,7 @@ func prepare(start *wire.Start, spec *wire.Program, rank int32) (*program, error
 // slotVariables hold an unbound Go rank to its slot's share of a host, as Slurm's binding would.
 // Otherwise each would start threads and collect garbage on every CPU of the other jobs.
 func slotVariables(start *wire.Start) []string {
-	if bound := start.Submit.BindTo != "" && start.Submit.BindTo != "none"; bound || !start.Submit.SharesHosts {
+	if binds(start.Submit.BindTo) || !start.Submit.SharesHosts {
 		return nil
 	}
 	return []string{fmt.Sprint("GOMAXPROCS=", max(1, runtime.NumCPU()/int(max(start.Slots, 1))))}

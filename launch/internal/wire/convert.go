@@ -8,24 +8,6 @@ import (
 	"github.com/gompi-hpc/gompi/launch/internal/place"
 )
 
-// Bytes converts texts for a message.
-func Bytes(texts []string) [][]byte {
-	out := make([][]byte, len(texts))
-	for i, text := range texts {
-		out[i] = []byte(text)
-	}
-	return out
-}
-
-// Strings is the inverse of Bytes.
-func Strings(texts [][]byte) []string {
-	out := make([]string, len(texts))
-	for i, text := range texts {
-		out[i] = string(text)
-	}
-	return out
-}
-
 // Hosts converts hosts for a message.
 func Hosts(hosts []place.Host) []*Host {
 	var out []*Host
