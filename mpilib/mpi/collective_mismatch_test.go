@@ -70,15 +70,18 @@ func TestDisagreementsNameBothSides(t *testing.T) {
 		}, []string{"called Barrier", "called Bcast"}},
 	}
 	for name, test := range cases {
-		for _, placement := range []string{"one node", "all apart", "blocks"} {
-			t.Run(name+", "+placement, func(t *testing.T) {
+		for _, job := range []struct{ placement, way string }{
+			{"one node", "by messages"}, {"blocks", "by messages"}, {"all apart", "by messages"},
+			{"one node", "on a board"}, {"blocks", "on a board"},
+		} {
+			t.Run(fmt.Sprint(name, job), func(t *testing.T) {
 				t.Parallel()
-				onNodes(t, 5, placement, func(t *testing.T, c *mpi.Comm) {
+				onNodes(t, 5, job.placement, func(t *testing.T, c *mpi.Comm) {
 					odd := 0
 					if c.Rank() == 2 {
 						odd = 1
 					}
-					err := c.Barrier(t.Context())
+					err := firstCalls[job.way](t.Context(), c)
 					if err == nil {
 						err = test.call(t.Context(), c, odd)
 					}
@@ -111,19 +114,23 @@ func TestDisagreementIsFoundPastRanksThatCompute(t *testing.T) {
 }
 
 func TestClosingInPlaceOfACollectiveIsADisagreement(t *testing.T) {
-	for closer := range 3 {
-		t.Run(fmt.Sprint(closer), func(t *testing.T) {
-			t.Parallel()
-			onNodes(t, 3, "one node", func(t *testing.T, c *mpi.Comm) {
-				d, err := c.Dup(t.Context())
-				mustWork(t, err)
-				if c.Rank() == closer {
-					mustWork(t, d.Close(t.Context()))
-				} else {
-					failsWith(t, d.Barrier(t.Context()), mpi.ErrMismatch, "called Comm.Close", "called Barrier")
-				}
-				mustWork(t, c.Barrier(t.Context()))
+	for way, first := range firstCalls {
+		for closer := range 3 {
+			t.Run(fmt.Sprint(way, ", rank ", closer), func(t *testing.T) {
+				t.Parallel()
+				onNodes(t, 3, "one node", func(t *testing.T, c *mpi.Comm) {
+					d, err := c.Dup(t.Context())
+					mustWork(t, err)
+					mustWork(t, first(t.Context(), d))
+					mustWork(t, c.Barrier(t.Context())) // so that the disagreement cannot end the first call
+					if c.Rank() == closer {
+						mustWork(t, d.Close(t.Context()))
+					} else {
+						failsWith(t, d.Barrier(t.Context()), mpi.ErrMismatch, "called Comm.Close", "called Barrier")
+					}
+					mustWork(t, c.Barrier(t.Context()))
+				})
 			})
-		})
+		}
 	}
 }

@@ -45,6 +45,15 @@ func inEachPlacement(t *testing.T, n int, f func(*testing.T, *mpi.Comm)) {
 	}
 }
 
+// firstCalls decide how a node's ranks meet in the short collective that comes next.
+var firstCalls = map[string]func(context.Context, *mpi.Comm) error{
+	"by messages": func(ctx context.Context, c *mpi.Comm) error { return c.Barrier(ctx) },
+	"on a board": func(ctx context.Context, c *mpi.Comm) error {
+		v := make([]byte, 1<<10)
+		return mpi.Allreduce(ctx, c, v, v, mpi.Max)
+	},
+}
+
 // failsWith asserts that err is kind, and mentions each of parts.
 func failsWith(t *testing.T, err, kind error, parts ...string) {
 	t.Helper()
@@ -70,6 +79,14 @@ func TestCollectivesMatchTheSerialModel(t *testing.T) {
 				})
 			})
 		}
+	}
+}
+
+func TestFirstCollectivesMatchTheSerialModel(t *testing.T) {
+	for _, n := range []int{2, 5, 9} {
+		inEachPlacement(t, n, func(t *testing.T, c *mpi.Comm) {
+			mustWork(t, colltest.Opening(t.Context(), c, uint64(n)))
+		})
 	}
 }
 
@@ -251,6 +268,7 @@ func TestOverlappingCollectivesAreRefused(t *testing.T) {
 	mpitest.Run(t, 2, func(t *testing.T, c *mpi.Comm) {
 		second, err := c.Dup(t.Context())
 		mustWork(t, err)
+		mustWork(t, firstCalls["on a board"](t.Context(), c)) // so that both ranks run the operator
 		inside := mpi.NewOp(func(_, _ []int) {
 			failsWith(t, c.Barrier(t.Context()), mpi.ErrInvalid, "Allreduce is still running", "Dup")
 			_, err := c.Ibarrier().Wait(t.Context())
@@ -263,32 +281,40 @@ func TestOverlappingCollectivesAreRefused(t *testing.T) {
 }
 
 func TestCancellingACollectiveRevokes(t *testing.T) {
-	inEachPlacement(t, 4, func(t *testing.T, c *mpi.Comm) {
-		for _, nonblocking := range []bool{false, true} {
-			doomed, err := c.Dup(t.Context())
-			mustWork(t, err)
-			ctx, cancel := context.WithCancel(t.Context())
-			cancel()
-			failsWith(t, doomed.Barrier(ctx), context.Canceled)
-			mustWork(t, doomed.Barrier(t.Context())) // a call that never started does no harm
-			mustWork(t, c.Barrier(t.Context()))
-			switch {
-			case c.Rank() == 3: // stays away, so that the barrier cannot end
-				_, err = mpi.Recv(t.Context(), doomed, []int{0}, 0, 0)
-			case c.Rank() > 0:
-				err = doomed.Barrier(t.Context())
-			case nonblocking:
-				r := doomed.Ibarrier()
-				r.Cancel()
-				_, err = r.Wait(t.Context())
-			default:
-				err = doomed.Barrier(newLateContext(t.Context()))
-				failsWith(t, err, context.Canceled)
-			}
-			failsWith(t, err, mpi.ErrRevoked)
-			failsWith(t, doomed.Barrier(t.Context()), mpi.ErrRevoked)
-		}
-	})
+	for way, first := range firstCalls {
+		t.Run(way, func(t *testing.T) {
+			inEachPlacement(t, 4, func(t *testing.T, c *mpi.Comm) {
+				cancelBarrier(t, c, first, false)
+				cancelBarrier(t, c, first, true)
+			})
+		})
+	}
+}
+
+func cancelBarrier(t *testing.T, c *mpi.Comm, first func(context.Context, *mpi.Comm) error, nonblocking bool) {
+	t.Helper()
+	doomed, err := c.Dup(t.Context())
+	mustWork(t, err)
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	failsWith(t, doomed.Barrier(ctx), context.Canceled)
+	mustWork(t, first(t.Context(), doomed)) // a call that never started does no harm
+	mustWork(t, c.Barrier(t.Context()))
+	switch {
+	case c.Rank() == 3: // stays away, so that the barrier cannot end
+		_, err = mpi.Recv(t.Context(), doomed, []int{0}, 0, 0)
+	case c.Rank() > 0:
+		err = doomed.Barrier(t.Context())
+	case nonblocking:
+		r := doomed.Ibarrier()
+		r.Cancel()
+		_, err = r.Wait(t.Context())
+	default:
+		err = doomed.Barrier(newLateContext(t.Context()))
+		failsWith(t, err, context.Canceled)
+	}
+	failsWith(t, err, mpi.ErrRevoked)
+	failsWith(t, doomed.Barrier(t.Context()), mpi.ErrRevoked)
 }
 
 // lateContext is cancelled as soon as a call has checked that it is not.

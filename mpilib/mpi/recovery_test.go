@@ -38,19 +38,22 @@ func TestRevokeFetchesRanksOutOfAnyCall(t *testing.T) {
 }
 
 func TestADeathFailsCollectivesAndAgreeAlike(t *testing.T) {
-	for victim := range 3 {
-		inEachPlacement(t, 5, func(t *testing.T, c *mpi.Comm) {
-			ctx := t.Context()
-			if _, _ = c.Agree(ctx, true); c.Rank() == victim {
-				mpitest.Kill(t)
-			}
-			failsWith(t, c.Barrier(ctx), mpi.ErrRankFailed)
-			ok, err := c.Agree(ctx, true)
-			failsWith(t, err, mpi.ErrRankFailed, fmt.Sprintf("rank %d failed", victim))
-			if !ok || !slices.Equal(c.Failed(), []int{victim}) {
-				t.Errorf("agreed on %v with %v failed", ok, c.Failed())
-			}
-		})
+	for way, first := range firstCalls {
+		for victim := range 3 {
+			inEachPlacement(t, 5, func(t *testing.T, c *mpi.Comm) {
+				ctx := t.Context()
+				mustWork(t, first(ctx, c))
+				if _, _ = c.Agree(ctx, true); c.Rank() == victim {
+					mpitest.Kill(t)
+				}
+				failsWith(t, c.Barrier(ctx), mpi.ErrRankFailed)
+				ok, err := c.Agree(ctx, true)
+				failsWith(t, err, mpi.ErrRankFailed, fmt.Sprintf("rank %d failed", victim))
+				if !ok || !slices.Equal(c.Failed(), []int{victim}) {
+					t.Errorf("%s: agreed on %v with %v failed", way, ok, c.Failed())
+				}
+			})
+		}
 	}
 }
 

@@ -19,8 +19,8 @@ type Call struct {
 // Step runs c as part of the call that has the turn.
 func (l *Lane) Step(c *Call) {
 	l.op, l.elem = c.Kernel, max(int(c.Type.Size), 1)
-	if l.top == nil {
-		l.organise()
+	if !l.settled {
+		l.organise(c)
 	}
 	if l.err != nil {
 		return

@@ -1,7 +1,7 @@
 // Package coll runs collective operations over the engine's messages and shared memory.
 //
 // Each communicator has a [Lane], on which its collectives take turns. The
-// first one works out which ranks share a node, and maps a board for them.
+// first one works out which ranks share a node, and an early one maps a board for them.
 // An algorithm is plain sequential code, written once: a blocking call runs it
 // on the caller's goroutine, and a nonblocking one on the lane's worker.
 //

@@ -58,13 +58,7 @@ func (h *hierarchy) reduce(dst, src []byte, root int) {
 	if h.leads() {
 		h.leaders.reduce(total, total, node)
 	}
-	switch leader := h.firstRanks[node]; {
-	case leader == root:
-	case h.rank == leader:
-		h.put(total, root)
-	case h.rank == root:
-		h.get(dst, leader)
-	}
+	h.hand(total, h.firstRanks[node], root)
 }
 
 func (h *hierarchy) allreduce(dst, src []byte) {

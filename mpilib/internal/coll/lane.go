@@ -31,6 +31,8 @@ type Lane struct {
 	turn
 	all     team
 	top     level // nil until a call first communicates
+	starred int   // calls made on a star
+	settled bool  // top is for good
 	segment *engine.Segment
 	pending []transfer
 	scratch []byte

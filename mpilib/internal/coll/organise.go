@@ -7,18 +7,31 @@ import (
 	"github.com/gompi-hpc/gompi/mpilib/internal/engine"
 )
 
-// organise chooses the lane's levels. It is collective over the ranks of each node.
-func (l *Lane) organise() {
+// organise chooses the levels for c. It is collective over the ranks of each node.
+func (l *Lane) organise(c *Call) {
+	if l.starred == starCalls || !l.suitsStar(c) {
+		l.settled = true
+		l.arrange(l.lastingLevel)
+	} else if l.starred++; l.top == nil {
+		l.arrange(func(neighbours *team) level { return star{neighbours} })
+	}
+}
+
+func (l *Lane) lastingLevel(neighbours *team) level {
+	if l.segment = l.share(neighbours); l.segment == nil {
+		return boardless{neighbours}
+	}
+	return newBoard(neighbours, l.segment.Bytes)
+}
+
+// arrange sets the lane's top level, given how to make that of its node.
+func (l *Lane) arrange(nodeLevel func(neighbours *team) level) {
 	p := newPlacement(l.all.rank, l.all.size, l.hostOf)
 	if p.mostLocal == 1 {
-		l.top = &l.all
+		l.top, l.settled = &l.all, true
 		return
 	}
-	neighbours := &team{lane: l, rank: p.localRank, size: len(p.local), members: p.local}
-	var node level = neighbours
-	if l.segment = l.share(neighbours); l.segment != nil {
-		node = newBoard(neighbours, l.segment.Bytes)
-	}
+	node := nodeLevel(&team{lane: l, rank: p.localRank, size: len(p.local), members: p.local})
 	if len(p.firstRanks) == 1 {
 		l.top = node
 		return

@@ -42,6 +42,17 @@ func (t *team) get(buf []byte, from int) {
 	t.wait()
 }
 
+// hand passes buf from one rank to another, if they differ.
+func (t *team) hand(buf []byte, from, to int) {
+	switch {
+	case from == to:
+	case t.rank == from:
+		t.put(buf, to)
+	case t.rank == to:
+		t.get(buf, from)
+	}
+}
+
 func (t *team) exchange(out []byte, to int, in []byte, from int) {
 	t.recv(in, from)
 	t.send(out, to)

@@ -32,6 +32,9 @@ func sweep(ctx context.Context, c *mpi.Comm) error {
 			return err
 		}
 	}
+	if err := colltest.Opening(ctx, c, *seed); err != nil {
+		return err
+	}
 	third, err := c.Split(ctx, c.Rank()%3, r.Perm(c.Size())[c.Rank()])
 	if err != nil {
 		return err
