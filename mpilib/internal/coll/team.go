@@ -55,6 +55,9 @@ func (t *team) hand(buf []byte, from, to int) {
 
 func (t *team) exchange(out []byte, to int, in []byte, from int) {
 	t.recv(in, from)
+	if to == from && to < t.rank && !t.lane.linked(t.member(to)) {
+		t.wait() // or both would look up an address and dial, and one call be thrown away
+	}
 	t.send(out, to)
 	t.wait()
 }

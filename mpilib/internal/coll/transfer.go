@@ -87,6 +87,12 @@ func (l *Lane) await(peer int, cond engine.Condition) {
 	l.e.Unlock()
 }
 
+func (l *Lane) linked(rank int) bool {
+	l.e.Lock()
+	defer l.e.Unlock()
+	return l.e.Linked(l.comm.Peer(rank))
+}
+
 func (l *Lane) nudge(rank int) {
 	l.e.Lock()
 	l.e.Nudge(l.comm.Peer(rank))

@@ -88,6 +88,12 @@ func (e *Engine) NodeOf(peer int) int {
 	return e.config.NodeOf(peer)
 }
 
+// Linked reports whether a peer has a link, or this rank has begun to make one.
+func (e *Engine) Linked(peer int) bool {
+	p := e.peer(peer)
+	return p.link != nil || p.dialling
+}
+
 // dial starts to link to p, unless that is under way.
 func (e *Engine) dial(p *peer) {
 	if p.dialling || p.link != nil || p.gone || p.self || e.stopped {
