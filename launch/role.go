@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/gompi-hpc/gompi/launch/internal/wire"
-
 	"github.com/gompi-hpc/gompi/launch/internal/boot"
 	"github.com/gompi-hpc/gompi/launch/internal/daemon"
 	"github.com/gompi-hpc/gompi/launch/internal/thrift"
@@ -15,7 +13,6 @@ import (
 // is one of the copies of gompi that the package starts. main must call it first.
 func ServeRole(args []string) (isRole bool, err error) {
 	if len(args) < 2 || args[0] != boot.RoleArgument {
-		go wire.WarmUp() // this may be a client, which has yet to read its command line
 		return false, nil
 	}
 	role, rest := args[1], args[2:]

@@ -3,8 +3,6 @@ package wire
 import (
 	"syscall"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/gompi-hpc/gompi/launch/internal/place"
 )
 
@@ -49,6 +47,3 @@ func (s *Submit) Request() place.Request {
 	}
 	return req
 }
-
-// WarmUp does the millisecond of reflection that the first Submit would wait for.
-func WarmUp() { proto.Size(&Message{Body: &Message_Submit{&Submit{Programs: []*Program{{}}}}}) }
