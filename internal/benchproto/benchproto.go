@@ -33,7 +33,7 @@ type Done struct {
 }
 
 // WarmUp returns the number of untimed iterations that come first.
-func (c Command) WarmUp() int { return c.Iterations / 2 }
+func (c Command) WarmUp() int { return max(c.Iterations/2, 1) }
 
 func (c Command) String() string { return fmt.Sprint(c.Operation, " ", c.Bytes, c.Iterations) }
 

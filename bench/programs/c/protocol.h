@@ -65,7 +65,7 @@ static inline double now(void)
 
 static inline long warm_up_count(long iterations)
 {
-	return iterations / 2;
+	return iterations > 1 ? iterations / 2 : 1;
 }
 
 /* The number of streamed messages in flight. */
