@@ -88,19 +88,24 @@ func Summarize(samples []float64) *Estimate {
 	return &Estimate{quantile(0.5), quantile(0.25), quantile(0.75)}
 }
 
-// Ratio divides the median of ours by the median of theirs. Its spread is the quartiles of the ratios within each
-// round, widened if need be to include the ratio itself.
+// Ratio divides the median of ours by the median of theirs. Its spread is the quartiles of the ratios within each round.
 func Ratio(ours, theirs []float64) *Estimate {
 	var rounds []float64
 	for i := range min(len(ours), len(theirs)) {
 		rounds = append(rounds, ours[i]/theirs[i])
 	}
-	spread := Summarize(rounds)
-	if spread == nil {
+	if len(rounds) == 0 {
 		return nil
 	}
-	v := Summarize(ours).Value / Summarize(theirs).Value
-	return &Estimate{v, min(spread.Low, v), max(spread.High, v)}
+	return Summarize(rounds).About(Summarize(ours).Value / Summarize(theirs).Value)
+}
+
+// About returns v with the spread of e, widened if need be to include v. It is nil if e is.
+func (e *Estimate) About(v float64) *Estimate {
+	if e == nil {
+		return nil
+	}
+	return &Estimate{v, min(e.Low, v), max(e.High, v)}
 }
 
 // Ratio returns the first column's time in a row over the fastest rival's.

@@ -118,10 +118,7 @@ func (s *session) dvm() {
 			"gompi", "dvm", "run", "-n", fmt.Sprint(l.ranks), "--ppn", fmt.Sprint(l.ranks / l.nodes), s.Program("ring", Ours),
 		}}
 		t := s.timeRings(l, []command{jobs, steps}, count)
-		ratio := report.Ratio(t[jobs.name], t[steps.name])
-		if ratio != nil {
-			ratio.Value = sum(t[jobs.name]) / sum(t[steps.name])
-		}
+		ratio := report.Ratio(t[jobs.name], t[steps.name]).About(sum(t[jobs.name]) / sum(t[steps.name]))
 		s.check(fmt.Sprintf("%d jobs of %v: the DVM against `srun`", count, l), report.Times, ratio, 0.2)
 	}
 }

@@ -73,14 +73,19 @@ func (s *session) memory() {
 	}
 }
 
+// allocations counts in a second pass: the first makes the links and the board, and fills the pools.
 func allocations(j *job) (float64, error) {
+	if _, err := countAllocations(j); err != nil {
+		return 0, err
+	}
+	return countAllocations(j)
+}
+
+func countAllocations(j *job) (perThousand float64, err error) {
 	var count, messages float64
 	for _, t := range trials([]string{"latency", "stream", "allreduce"}, 8, 4*kib, 64*kib) {
 		cmd := benchproto.Command{Operation: t.operation, Bytes: t.bytes, Iterations: 2048 / t.perIteration()}
-		done, err := j.ask(cmd) // fills the pools
-		if err == nil {
-			done, err = j.ask(cmd)
-		}
+		done, err := j.ask(cmd)
 		if err != nil {
 			return 0, err
 		}
