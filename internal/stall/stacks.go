@@ -5,21 +5,13 @@ import (
 	"fmt"
 	"path"
 	"runtime"
-	"runtime/debug"
 	"slices"
-	"strings"
-	"sync"
 
 	"github.com/gompi-hpc/gompi/internal/rankset"
 )
 
 // maxStacks bounds the different stacks in one rank's answer.
 const maxStacks = 32
-
-const (
-	libraryPrefix  = "github.com/gompi-hpc/gompi/mpilib/"
-	internalPrefix = "github.com/gompi-hpc/gompi/internal/"
-)
 
 // Frame is one call in a stack.
 type Frame struct {
@@ -78,26 +70,6 @@ func framesOf(record runtime.StackRecord) []Frame {
 		}
 	}
 	return frames
-}
-
-var mainModule = sync.OnceValue(func() string {
-	if info, ok := debug.ReadBuildInfo(); ok {
-		return info.Main.Path
-	}
-	return ""
-})
-
-// inProgram is false for the standard library, whose import paths have no dot in their first element, and for gompi.
-func (f Frame) inProgram() bool {
-	if strings.HasPrefix(f.Function, libraryPrefix) || strings.HasPrefix(f.Function, internalPrefix) || strings.HasPrefix(f.Function, "golang.org/x/sys/") {
-		return false
-	}
-	first, _, nested := strings.Cut(f.Function, "/")
-	if !nested {
-		first, _, _ = strings.Cut(first, ".")
-	}
-	module, _, _ := strings.Cut(mainModule(), "/")
-	return first == "main" || first == module || strings.Contains(first, ".")
 }
 
 func (s Stack) isMain() bool {

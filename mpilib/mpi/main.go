@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gompi-hpc/gompi/internal/stall"
 	"github.com/gompi-hpc/gompi/mpilib/internal/engine"
 	"github.com/gompi-hpc/gompi/mpilib/internal/ess"
 )
@@ -83,7 +84,7 @@ func (s *Session) abortForPanic(value any) {
 		s.abort(exitFailure, errGoexit)
 	}
 	var callers [32]uintptr
-	file, line := engine.CallSite(callers[:runtime.Callers(1, callers[:])])
+	file, line := stall.CallSite(callers[:runtime.Callers(1, callers[:])])
 	fmt.Fprintf(os.Stderr, "panic: %v\n\n%s", value, debug.Stack())
 	s.abort(exitPanic, fmt.Errorf("panic at %s:%d: %v", file, line, value))
 }

@@ -1,9 +1,9 @@
 package engine
 
 import (
-	"runtime"
-	"strings"
 	"time"
+
+	"github.com/gompi-hpc/gompi/internal/stall"
 )
 
 // Snapshot is what a rank is doing, for a stall report.
@@ -58,21 +58,6 @@ func (p *waiter) describe() Waiting {
 			w.Peer = c.Peer(w.Peer)
 		}
 	}
-	w.File, w.Line = CallSite(p.callers[:p.depth])
+	w.File, w.Line = stall.CallSite(p.callers[:p.depth])
 	return w
-}
-
-// CallSite returns the innermost of the calls that is not the library's own.
-func CallSite(callers []uintptr) (file string, line int) {
-	const library = "github.com/gompi-hpc/gompi/mpilib/"
-	frames := runtime.CallersFrames(callers)
-	for more := len(callers) > 0; more; {
-		var f runtime.Frame
-		f, more = frames.Next()
-		own := strings.HasPrefix(f.Function, library) && !strings.HasSuffix(f.File, "_test.go")
-		if !own && !strings.HasPrefix(f.Function, "runtime.") {
-			return f.File, f.Line
-		}
-	}
-	return "", 0
 }
