@@ -6,6 +6,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/gompi-hpc/gompi/internal/pmix"
 )
@@ -245,6 +246,29 @@ func TestNoHeadMattersOnlyAtInit(t *testing.T) {
 	must(pmix.Dial(st.ctx, st.target(0), nil)).Close()
 	if got := receive(st, "report", st.reports); !strings.HasPrefix(got, "gompi: gompid on n1 cannot join the step's head") {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestAServerLetsItsReportOutBeforeItKills(t *testing.T) {
+	for name, fail := range map[string]func(*testStep){
+		"no head":      func(st *testStep) { must(pmix.Dial(st.ctx, st.target(0), nil)).Close() },
+		"host's fault": func(st *testStep) { st.servers[0].Fail("n1 is broken") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			st := startBareHead(t, 1, 1)
+			st.head.Close()
+			st.startServer(0)
+			rank := exec.CommandContext(st.ctx, "sleep", "600")
+			if err := errors.Join(rank.Start(), st.servers[0].Watch(0, rank.Process.Pid, nil)); err != nil {
+				t.Fatal(err)
+			}
+			began := time.Now()
+			fail(st)
+			receive(st, "report", st.reports)
+			if err := rank.Wait(); st.ctx.Err() != nil || time.Since(began) < reportGrace {
+				t.Errorf("the rank ended after %v: %v", time.Since(began), err)
+			}
+		})
 	}
 }
 

@@ -6,18 +6,12 @@ import (
 	"net"
 	"slices"
 	"sync"
-	"syscall"
-	"time"
 
-	"github.com/gompi-hpc/gompi/internal/hello"
 	"github.com/gompi-hpc/gompi/internal/hostlist"
 	"github.com/gompi-hpc/gompi/internal/netif"
 	"github.com/gompi-hpc/gompi/internal/pmix"
 	"github.com/gompi-hpc/gompi/pmixsrv/internal/wire"
 )
-
-// mismatchGrace is the head's time to name a version mismatch before this server acts alone.
-const mismatchGrace = 3 * time.Second
 
 func (s *Server) dialHead() (net.Conn, error) {
 	cfg := netif.Config{Self: s.hello(), Key: joinKey(s.cfg.Token), Settings: s.settings}
@@ -173,45 +167,4 @@ func (s *Server) askHead(m *wire.Message, done func(*wire.Reply)) {
 		return
 	}
 	s.head.call(m, done)
-}
-
-// failWithoutHead ends the local ranks once they need a head that is not there.
-// Whoever is best placed tells the user, so that it is said once.
-func (s *Server) failWithoutHead() {
-	if s.ending {
-		return
-	}
-	if s.head != nil {
-		// The head's host sees the head die, and the head sees a node cut off.
-		s.terminate(headLostText(s.cfg.NodeName, s.headErr, s.settings.PeerTimeout))
-		return
-	}
-	text := cannotJoinText(s.cfg.NodeName, s.headErr, s.settings.PeerTimeout)
-	if _, mismatch := errors.AsType[*hello.MismatchError](s.headErr); mismatch {
-		// A second knock tells the head that the mismatch has come to matter.
-		go func() { _, _ = s.dialHead() }()
-		after(&s.mu, mismatchGrace, func() { s.terminate(text) })
-		s.ending = true
-		s.log.verdict(text)
-		s.verdictLogged = true
-		return
-	}
-	if s.cfg.Node == 0 || !errors.Is(s.headErr, syscall.ECONNREFUSED) {
-		s.host.reporter(s.cfg.Report)(text)
-	}
-	s.terminate(text)
-}
-
-// terminate logs why the job has failed, and kills its ranks on this node.
-func (s *Server) terminate(text string) {
-	if s.ending = true; !s.verdictLogged {
-		s.verdictLogged = true
-		s.log.verdict(text)
-	}
-	for _, p := range s.procs {
-		if p.client != nil && p.isGo {
-			p.client.push(pmix.Event{Code: pmix.EventJobEnding, Source: p.job.proc(p.rank)})
-		}
-		p.kill()
-	}
 }

@@ -156,7 +156,7 @@ func (s *Server) Fail(reason string) {
 		if !s.ending {
 			s.host.reporter(s.cfg.Report)(text)
 		}
-		s.terminate(text)
+		s.terminateAfter(reportGrace, text)
 	}
 }
 

@@ -31,9 +31,12 @@ func wrapGompid(t *testing.T, c *testcluster.Cluster, host, line string) {
 
 func TestHeadCannotStart(t *testing.T) {
 	t.Parallel()
-	c := testcluster.Borrow(t)
-	r := c.Run(t, "sh", "-c", `ulimit -v 500000; MALLOC_ARENA_MAX=1 exec srun --mpi=gompi -n1 --propagate=NONE "$0" loop 1`, subject.Go.Program(t))
-	named(t, c, r, `n1 cannot join .*ulimit -v`)
+	subject.Each(t, func(t *testing.T, m subject.MPI) {
+		c := testcluster.Borrow(t)
+		cmd := m.Srun(t, subject.Layout+" --kill-on-bad-exit --propagate=NONE", "loop", "1")
+		cmd.Args = append([]string{"sh", "-c", `ulimit -v 500000; MALLOC_ARENA_MAX=1 exec "$@"`, "sh"}, cmd.Args...)
+		named(t, c, c.Do(t, cmd), `n1 cannot join .*ulimit -v`)
+	})
 }
 
 func TestGompidIsBroken(t *testing.T) {
