@@ -17,6 +17,8 @@ const (
 	// echoDelay keeps a silent rank alive while another prints, since launchers
 	// may end a job on its first exit.
 	echoDelay = 500 * time.Millisecond
+	// deliveryTime is allowed for output to get from a node to the user. Nothing confirms that it has.
+	deliveryTime = 250 * time.Millisecond
 	// abortPatience bounds the wait for a launcher to act on an abort.
 	abortPatience = 4 * time.Second
 )
@@ -69,8 +71,8 @@ func (l *lifeline) beginAbort(code int, message string, disconnected <-chan stru
 	os.Exit(code)
 }
 
-// sayLast prints a message and gives the launcher a moment to read it. One that
-// sees the abort first may drop what is still in the pipe.
+// sayLast prints a message and gives the launcher a moment to deliver it. One that
+// sees the abort first may drop what is still in the pipe, or on its way to the terminal.
 func sayLast(message string) {
 	say(message)
 	if info, err := os.Stderr.Stat(); err != nil || info.Mode()&os.ModeNamedPipe == 0 {
@@ -78,9 +80,10 @@ func sayLast(message string) {
 	}
 	for deadline := time.Now().Add(echoDelay); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
 		if unread, err := unix.IoctlGetUint32(unix.Stderr, unix.TIOCINQ); err != nil || unread == 0 {
-			return
+			break
 		}
 	}
+	time.Sleep(deliveryTime)
 }
 
 // release lets the process outlive its connection, and start or join another job.
