@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -63,7 +64,7 @@ var idle struct {
 	clusters []*Cluster
 }
 
-// Borrow gives the test sole use of a default cluster with empty logs, reusing one
+// Borrow gives the test sole use of a default cluster with empty logs and home, reusing one
 // if it can. When the test ends, the cluster must have no leftovers. A test that
 // changes a host's configuration uses Start instead.
 func Borrow(t testing.TB) *Cluster {
@@ -93,6 +94,11 @@ func Borrow(t testing.TB) *Cluster {
 	})
 	for _, host := range c.Hosts() {
 		must(t, os.Truncate(c.LogPath(host), 0))
+	}
+	files, err := os.ReadDir(c.Home)
+	must(t, err)
+	for _, file := range files {
+		must(t, os.RemoveAll(filepath.Join(c.Home, file.Name())))
 	}
 	return c
 }
