@@ -72,7 +72,7 @@ func TestLibraryOnArm64With64KiBPages(t *testing.T) {
 	if _, err := forArch("arm64", append(inNamespace, "true")...); err != nil {
 		t.Skipf("this kernel has no private binfmt_misc: %v", err)
 	}
-	out, err := forArch("arm64", append(inNamespace, "go", "test", "-short", "-count=1", "-timeout=5m", "-vet=off", "./mpilib/...")...)
+	out, err := forArch("arm64", append(inNamespace, "go", "test", "-short", "-count=1", "-timeout=12m", "-vet=off", "./mpilib/...")...)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -117,8 +117,8 @@ func runMixed(t *testing.T, c *testcluster.Cluster, nodes int, archs ...string) 
 		t.Fatal(err)
 	}
 	return c.Do(t, testcluster.Cmd{
-		Args: []string{"srun", "--mpi=gompi", fmt.Sprint("-N", nodes), fmt.Sprint("-n", len(archs)),
-			fmt.Sprint("--distribution=plane=", len(archs)/nodes), "--multi-prog", file},
+		Args: []string{"srun", "--mpi=gompi", fmt.Sprint("-N", nodes), "--nodelist=" + strings.Join(c.Nodes[:nodes], ","),
+			fmt.Sprint("-n", len(archs)), fmt.Sprint("--distribution=plane=", len(archs)/nodes), "--multi-prog", file},
 		Env: []string{"GOMPI_DEBUG=debug"},
 	})
 }

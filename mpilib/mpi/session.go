@@ -127,6 +127,7 @@ func (s *Session) onClose(f func(context.Context) error) {
 // Close ends this rank's part in the job. It waits until every other rank has
 // called Close or died, and meanwhile tells those that still wait for this rank
 // that they wait in vain. Operations that are still pending end with [ErrClosed].
+// Once a rank has died, Close waits only for the ranks that this one has talked to.
 //
 // If the program has dropped an error that shows it to be wrong, Close aborts
 // the job with that error.

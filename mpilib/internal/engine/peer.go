@@ -112,8 +112,9 @@ func (e *Engine) dial(p *peer) {
 			return
 		}
 		// A link wanted only for news of the peer can be done without: the peer
-		// may yet manage to dial this rank. A refusal means that it has ended.
-		if p.needsLink() || errors.Is(err, syscall.ECONNREFUSED) {
+		// may yet manage to dial this rank. A refusal means that it has ended, though
+		// perhaps in good order, so that counts only if something has waited for it.
+		if p.needsLink() || p.watched && errors.Is(err, syscall.ECONNREFUSED) {
 			e.lose(p, Unreachable, err)
 		}
 	})

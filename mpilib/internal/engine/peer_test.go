@@ -1,0 +1,43 @@
+package engine
+
+import (
+	"context"
+	"slices"
+	"syscall"
+	"testing"
+
+	"github.com/gompi-hpc/gompi/mpilib/internal/transport"
+)
+
+// closedPort is a transport whose peers have all ended.
+type closedPort struct{ wire }
+
+func (*closedPort) Dial(context.Context, transport.Identity, []byte) error {
+	return syscall.ECONNREFUSED
+}
+
+// A rank that has finished refuses calls just as a dead one does.
+func TestARefusedCallIsAFailureOnlyIfThePeerIsWanted(t *testing.T) {
+	for name, test := range map[string]struct {
+		use    func(*Comm)
+		failed []int
+	}{
+		"send":           {func(c *Comm) { c.PostSend(User, &Data{}, 1, 0, 0, 0) }, []int{1}},
+		"receive":        {func(c *Comm) { c.PostRecv(User, &Data{}, 1, 0); c.e.watch() }, []int{1}},
+		"cancelled send": {func(c *Comm) { c.PostSend(User, &Data{}, 1, 0, 0, 0).Cancel(context.Canceled) }, nil},
+	} {
+		e := New(Config{
+			Job: "job", Size: 2,
+			Address: func(context.Context, transport.Identity, string) ([]byte, error) { return nil, nil },
+		})
+		e.transports = []transport.Transport{new(closedPort)}
+		e.Lock()
+		c := e.NewComm(WorldID, 0, nil)
+		test.use(c)
+		e.Unlock()
+		e.helpers.Wait()
+		if got := c.Failed(); !slices.Equal(got, test.failed) {
+			t.Errorf("%s: %v have failed, want %v", name, got, test.failed)
+		}
+	}
+}
