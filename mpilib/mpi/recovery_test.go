@@ -57,6 +57,24 @@ func TestADeathFailsCollectivesAndAgreeAlike(t *testing.T) {
 	}
 }
 
+func TestSurvivorsThatCloseEarlyDoNotLookDead(t *testing.T) {
+	for victim := range 2 {
+		inEachPlacement(t, 6, func(t *testing.T, c *mpi.Comm) {
+			ctx := t.Context()
+			if _, _ = c.Agree(ctx, true); c.Rank() == victim {
+				mpitest.Kill(t)
+			}
+			_, err := c.Agree(ctx, true)
+			if failsWith(t, err, mpi.ErrRankFailed); c.Rank() == 5 {
+				// Rank 2 has had no need of this rank, and is by now in Close.
+				if _, err := mpi.Recv(ctx, c, []int{0}, 2, 0); err == nil || !slices.Equal(c.Failed(), []int{victim}) {
+					t.Errorf("%v have failed: %v", c.Failed(), err)
+				}
+			}
+		})
+	}
+}
+
 // Ranks die at seeded steps, several at once and in the middle of recovery. The
 // survivors repeat a step until all agree that it worked.
 func TestSurvivorsFinishAfterSeededDeaths(t *testing.T) {

@@ -127,7 +127,6 @@ func (s *Session) onClose(f func(context.Context) error) {
 // Close ends this rank's part in the job. It waits until every other rank has
 // called Close or died, and meanwhile tells those that still wait for this rank
 // that they wait in vain. Operations that are still pending end with [ErrClosed].
-// Once a rank has died, Close waits only for the ranks that this one has talked to.
 //
 // If the program has dropped an error that shows it to be wrong, Close aborts
 // the job with that error.
@@ -178,6 +177,7 @@ func (s *Session) outlastPeers(ctx context.Context) (whole bool, err error) {
 			giveUp() // other launchers than ours would leave the fence hanging
 		}
 	})
+	survivors := s.newRollCall(giveUp)
 	whole = len(s.world.c.Failed()) == 0
 	if whole && s.env.FragileFence {
 		whole = s.muster(fence) == nil
@@ -186,6 +186,11 @@ func (s *Session) outlastPeers(ctx context.Context) (whole bool, err error) {
 	whole = whole && s.env.Fence(fence) == nil
 	s.e.Lock()
 	defer s.e.Unlock()
+	if !whole {
+		if err := survivors.attend(ctx); err != nil {
+			return false, err
+		}
+	}
 	if err := s.e.Linger(ctx, whole); err != nil || whole {
 		return whole, err
 	}

@@ -17,6 +17,9 @@ func (e *Engine) PeerErr(peer int) error {
 	return nil
 }
 
+// Gone reports whether no message can reach a peer any more. One that has only finished still hears them.
+func (e *Engine) Gone(peer int) bool { return e.peer(peer).gone }
+
 // Fail records the launcher's word that a peer has died. What the peer sent
 // before that can still be received.
 func (e *Engine) Fail(peer int, cause error) {
