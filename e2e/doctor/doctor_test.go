@@ -69,6 +69,16 @@ func assertProblems(t *testing.T, rep report, want map[string]string) {
 	}
 }
 
+func TestANodeThatIsCompletingIsWaitedFor(t *testing.T) {
+	t.Parallel()
+	c := testcluster.Start(t, testcluster.Config{Nodes: 1, Conf: []string{"Epilog=/run/epilog"}, Setup: func(c *testcluster.Cluster) error {
+		_, err := c.Shell("n1", `printf '#!/bin/sh\nexec /bin/sleep 2\n' >/run/epilog; chmod 755 /run/epilog`)
+		return err
+	}})
+	c.Srun(t, "true").OK(t)
+	assertProblems(t, doctor(t, c), nil)
+}
+
 func TestAHealthyCluster(t *testing.T) {
 	t.Parallel()
 	c := testcluster.Borrow(t)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/gompi-hpc/gompi/cmd/gompi/internal/slurmcli"
 	"github.com/gompi-hpc/gompi/internal/hostlist"
@@ -81,19 +82,37 @@ func listNodes(ctx context.Context, partition string) ([]sinfoRow, error) {
 	return rows, err
 }
 
-// chooseNodes enters the nodes to check in the report, and groups those that can run a step.
-func (x *examination) chooseNodes(ctx context.Context) ([]batch, error) {
-	rows, err := listNodes(ctx, x.Partition)
-	if err != nil {
-		return nil, err
+// completionLimit is how long to wait for nodes that are cleaning up after a job, such as an earlier check.
+const completionLimit = 10 * time.Second
+
+// listSettledNodes is listNodes once those that are completing now have done so. Nil wants them all.
+func listSettledNodes(ctx context.Context, partition string, wanted []string) ([]sinfoRow, error) {
+	for deadline := time.Now().Add(completionLimit); ; time.Sleep(500 * time.Millisecond) {
+		rows, err := listNodes(ctx, partition)
+		var completing []string
+		for _, row := range rows {
+			if row.state == "completing" && (wanted == nil || slices.Contains(wanted, row.node)) {
+				completing = append(completing, row.node)
+			}
+		}
+		if wanted = completing; err != nil || wanted == nil || time.Now().After(deadline) {
+			return rows, err
+		}
 	}
+}
+
+// chooseNodes enters the nodes to check in the report, and groups those that can run a step.
+func (x *examination) chooseNodes(ctx context.Context) (batches []batch, err error) {
 	wanted, allocated := x.Nodes, os.Getenv("SLURM_JOB_ID") != ""
 	if wanted == nil && allocated {
 		if wanted, err = hostlist.Expand(os.Getenv("SLURM_JOB_NODELIST")); err != nil {
 			return nil, err
 		}
 	}
-	var batches []batch
+	rows, err := listSettledNodes(ctx, x.Partition, wanted)
+	if err != nil {
+		return nil, err
+	}
 	for _, row := range rows {
 		if wanted == nil && row.state != "idle" || wanted != nil && !slices.Contains(wanted, row.node) {
 			continue
