@@ -81,7 +81,7 @@ func (s *session) launch() {
 	if slices.Contains(s.Peers, openMPI.Name) {
 		commands = append(commands, stock, hosted)
 	}
-	t := s.timeRings(l, commands, s.rounds(11))
+	t := s.timeRings(l, commands, s.rounds(21))
 	s.check("Step of 64 Go ranks against `/bin/true`", report.Times, report.Ratio(t[ours.name], t[empty.name]), 1.6)
 	s.check("Step of 64 Go ranks against Open MPI 4 under `--mpi=pmix`", report.Times, report.Ratio(t[ours.name], t[stock.name]), 0.15)
 	s.check("Step of 64 Go programs that do nothing against Open MPI 4", report.Times, report.Ratio(t[idle.name], t[stock.name]), 0)
