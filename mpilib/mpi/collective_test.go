@@ -83,7 +83,7 @@ func TestCollectivesMatchTheSerialModel(t *testing.T) {
 }
 
 func TestFirstCollectivesMatchTheSerialModel(t *testing.T) {
-	for _, n := range []int{2, 5, 9} {
+	for _, n := range []int{2, 4, 5, 7, 8, 9} {
 		inEachPlacement(t, n, func(t *testing.T, c *mpi.Comm) {
 			mustWork(t, colltest.Opening(t.Context(), c, uint64(n)))
 		})

@@ -31,7 +31,7 @@ type Lane struct {
 	turn
 	all     team
 	top     level // nil until a call first communicates
-	starred int   // calls made on a star
+	starred int   // calls made on a star or a circle
 	settled bool  // top is for good
 	segment *engine.Segment
 	pending []transfer

@@ -1,9 +1,9 @@
 package coll
 
 // A level runs collectives among a set of ranks, which it numbers from 0.
-// A [team] uses messages, a [board] uses the shared memory of one node, a [star]
-// stands in for that at first, and a [hierarchy] joins a level for the node with
-// a team of leaders.
+// A [team] uses messages, a [board] uses the shared memory of one node, and a [hierarchy]
+// joins a level for the node with a team of leaders. In a communicator's first calls,
+// a [star] stands in for a board, and a [circle] for a small team.
 //
 // Methods return no error. The first failure is kept in the [Lane], every later
 // step does nothing, and the algorithm runs out. Reductions take their operator

@@ -27,6 +27,10 @@ func (l *Lane) lastingLevel(neighbours *team) level {
 // arrange sets the lane's top level, given how to make that of its node.
 func (l *Lane) arrange(nodeLevel func(neighbours *team) level) {
 	p := newPlacement(l.all.rank, l.all.size, l.hostOf)
+	if p.mostLocal == 1 && !l.settled && l.all.size >= circleFrom && l.all.size <= circleUpTo {
+		l.top = circle{&l.all}
+		return
+	}
 	if p.mostLocal == 1 {
 		l.top, l.settled = &l.all, true
 		return
