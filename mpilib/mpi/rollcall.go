@@ -18,7 +18,7 @@ type rollCall struct {
 	over   bool
 }
 
-// newRollCall has begun called whenever another rank starts the roll call. It needs the engine's lock.
+// newRollCall's begun hears that another rank has started the roll call. It needs the engine's lock.
 func (s *Session) newRollCall(begun func()) *rollCall {
 	r := &rollCall{s: s, caller: -1}
 	s.e.HandleActive(topicRollCall, func(int, []byte) { begun() })

@@ -18,11 +18,8 @@ func (c circle) barrier() { c.allgatherRing(nil, parts{}) }
 func (c circle) allgather(buf []byte, p parts) { c.allgatherRing(buf, p) }
 
 func (c circle) allreduce(dst, src []byte) {
-	operands := c.lane.alloc(c.size * len(src))
+	operands := c.allOperands(src, c.allgather)
 	of := func(rank int) []byte { return block(operands, rank, len(src)) }
-	copy(of(c.rank), src)
-	c.allgatherRing(operands, parts{unit: len(src)})
-
 	cube := c.cube()
 	for corner := range cube.extra {
 		c.lane.combine(of(2*corner), of(2*corner), of(2*corner+1))

@@ -99,10 +99,15 @@ func (b boardless) allreduce(dst, src []byte) {
 		b.team.allreduce(dst, src)
 		return
 	}
-	operands := b.lane.alloc(b.size * len(src))
-	copy(block(operands, b.rank, len(src)), src)
-	b.allgather(operands, parts{unit: len(src)})
-	b.combineInOrder(dst, operands)
+	b.combineInOrder(dst, b.allOperands(src, b.allgather))
+}
+
+// allOperands returns every rank's src, in rank order.
+func (t *team) allOperands(src []byte, allgather func([]byte, parts)) []byte {
+	operands := t.lane.alloc(t.size * len(src))
+	copy(block(operands, t.rank, len(src)), src)
+	allgather(operands, parts{unit: len(src)})
+	return operands
 }
 
 // operandRoom returns memory for every rank's src on root, and nil elsewhere.
