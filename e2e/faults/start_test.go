@@ -33,9 +33,11 @@ func TestHeadCannotStart(t *testing.T) {
 	t.Parallel()
 	subject.Each(t, func(t *testing.T, m subject.MPI) {
 		c := testcluster.Borrow(t)
-		cmd := m.Srun(t, subject.Layout+" --kill-on-bad-exit --propagate=NONE", "loop", "1")
-		cmd.Args = append([]string{"sh", "-c", `ulimit -v 500000; MALLOC_ARENA_MAX=1 exec "$@"`, "sh"}, cmd.Args...)
-		named(t, c, c.Do(t, cmd), `n1 cannot join .*ulimit -v`)
+		for _, options := range []string{"-w n1 -n1", subject.Layout + " --kill-on-bad-exit"} {
+			cmd := m.Srun(t, options+" --propagate=NONE", "loop", "1")
+			cmd.Args = append([]string{"sh", "-c", `ulimit -v 500000; MALLOC_ARENA_MAX=1 exec "$@"`, "sh"}, cmd.Args...)
+			named(t, c, c.Do(t, cmd), `n1 cannot join .*ulimit -v`)
+		}
 	})
 }
 

@@ -3,6 +3,7 @@ package mpi_test
 import (
 	"context"
 	"fmt"
+	"maps"
 	"sync"
 	"testing"
 
@@ -114,7 +115,9 @@ func TestDisagreementIsFoundPastRanksThatCompute(t *testing.T) {
 }
 
 func TestClosingInPlaceOfACollectiveIsADisagreement(t *testing.T) {
-	for way, first := range firstCalls {
+	ways := maps.Clone(firstCalls)
+	ways["unused"] = func(context.Context, *mpi.Comm) error { return nil }
+	for way, first := range ways {
 		for closer := range 3 {
 			t.Run(fmt.Sprint(way, ", rank ", closer), func(t *testing.T) {
 				t.Parallel()
