@@ -4,6 +4,7 @@ run:
 linters:
   default: standard
   enable: [bodyclose, copyloopvar, durationcheck, errorlint, misspell, nolintlint, unconvert, usestdlibvars, wastedassign]
+  disable: [govet] # ci/lint runs go vet itself
   settings:
     errorlint:
       errorf: false # %v is how an error is kept out of the API

@@ -26,7 +26,7 @@ PLUGIN_CC = $(CC) -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Werror -shared -fPIC -
 .DEFAULT_GOAL := all
 .PHONY: all commands plugins install install-commands install-plugins clean help FORCE
 
-all: commands plugins ## build the commands and the Slurm plugins under build/
+all: commands plugins ## build the commands, the Slurm plugins and the MPI library under build/
 
 commands:
 	CGO_ENABLED=0 $(GO) build -trimpath -buildvcs=false -ldflags '$(GO_LDFLAGS)' -o $(BUILD)/bin/ ./cmd/...
@@ -42,12 +42,12 @@ $(PLUGIN_BUILD)/flags: FORCE
 	@if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
 
 $(PLUGIN_BUILD)/mpi_gompi.so: $(wildcard slurmplugin/shim/*.[ch]) $(PLUGIN_BUILD)/flags
-	$(PLUGIN_CC) -fvisibility=hidden -DGOMPID_PATH='"$(BINDIR)/gompid"' -Wl,-soname,$(@F) -o $@ $(filter %.c,$^)
+	$(PLUGIN_CC) -fvisibility=hidden -DGOMPID_PATH='"$(BINDIR)/gompid"' -Wl,-soname,$(@F) -o $@ $(filter %.c,$^) -ldl
 
 $(PLUGIN_BUILD)/spank_gompi.so: spank/spank.c $(PLUGIN_BUILD)/flags
 	$(PLUGIN_CC) -o $@ $< -ldl
 
-install: install-commands install-plugins ## install the commands in PREFIX/bin and the plugins in SLURM_PLUGIN_DIR
+install: install-commands install-plugins ## install the commands and the MPI library under PREFIX, and the plugins in SLURM_PLUGIN_DIR
 
 # mpiexec stays out of BINDIR, where it would hide another MPI's.
 install-commands: commands ## install only the commands, which need no Slurm
@@ -67,4 +67,4 @@ help: ## list the targets and variables
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 	@echo 'Variables: PREFIX=$(PREFIX) SLURM_PREFIX=$(SLURM_PREFIX) SLURM_PLUGIN_DIR=$(SLURM_PLUGIN_DIR) DESTDIR=$(DESTDIR)'
 
--include ci/test.mk bench/bench.mk rpmspec/packages.mk
+-include ci/test.mk bench/bench.mk rpmspec/packages.mk mpilib/libmpi/libmpi.mk

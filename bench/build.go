@@ -10,7 +10,7 @@ import (
 	"sync"
 
 	"github.com/gompi-hpc/gompi/bench/internal/suite"
-	"github.com/gompi-hpc/gompi/internal/testcluster"
+	"github.com/gompi-hpc/gompi/test/testcluster"
 )
 
 // driver is this program. The cluster's user may not be able to read the copy that is running.
@@ -18,21 +18,32 @@ const driver = "bench"
 
 // A recipe says how a program's variants are made. Its C source is programs/c/NAME.c.
 type recipe struct {
-	goArgs  []string // for the go command
-	withMPI bool     // the C source is built with each peer
-	cFlags  []string // without withMPI, the C source is built once if there are flags
+	goArgs   []string // for the go command
+	baseline bool     // the Go program is built from the baseline too
+	withMPI  bool     // the C source is built with each peer
+	cFlags   []string // without withMPI, the C source is built once if there are flags
+}
+
+func (r recipe) goCommand(out string) []string {
+	return append([]string{"go", r.goArgs[0], "-trimpath", "-buildvcs=false", "-o", out}, r.goArgs[1:]...)
 }
 
 var recipes = map[string]recipe{
-	driver:    {goArgs: []string{"build", "./bench"}},
-	"traffic": {goArgs: []string{"build", "./bench/programs/traffic"}, withMPI: true},
-	"ring":    {goArgs: []string{"build", "./bench/programs/ring"}, withMPI: true},
-	"idle":    {goArgs: []string{"build", "./bench/programs/idle"}},
-	"heat":    {goArgs: []string{"build", "./examples/heat"}, withMPI: true},
-	"kernels": {goArgs: []string{"build", "./mpilib/internal/reduce/kernelbench"}, cFlags: []string{"-O3", "-march=native"}},
-	"scale":   {goArgs: []string{"test", "-c", "./pmixsrv"}},
-	"bare":    {cFlags: []string{"-O2"}},
-	"yield":   {cFlags: []string{"-O2", "-shared", "-fPIC"}},
+	driver:      {goArgs: []string{"build", "./bench"}},
+	"traffic":   {goArgs: []string{"build", "./bench/programs/traffic"}, withMPI: true, baseline: true},
+	"ring":      {goArgs: []string{"build", "./bench/programs/ring"}, withMPI: true, baseline: true},
+	"idle":      {goArgs: []string{"build", "./bench/programs/idle"}},
+	"heat":      {goArgs: []string{"build", "./examples/heat"}, withMPI: true, baseline: true},
+	"kernels":   {goArgs: []string{"test", "-c", "./mpilib/internal/reduce"}, cFlags: []string{"-O3", "-march=native"}},
+	"matching":  {goArgs: []string{"test", "-c", "./mpilib/internal/core"}},
+	"scale":     {goArgs: []string{"test", "-c", "./pmixsrv"}},
+	"ranks":     {goArgs: []string{"test", "-c", "./mpilib/internal/core"}},
+	"gompi":     {goArgs: []string{"build", "./cmd/gompi"}, baseline: true},
+	"gompid":    {goArgs: []string{"build", "./cmd/gompid"}, baseline: true},
+	"watched":   {withMPI: true},
+	"computing": {withMPI: true},
+	"bare":      {cFlags: []string{"-O2"}},
+	"yield":     {cFlags: []string{"-O2", "-shared", "-fPIC"}},
 }
 
 // build makes, all at once, gompi itself and the programs that the selected sections need.
@@ -41,10 +52,10 @@ func build(o suite.Options) error {
 	if err != nil {
 		return err
 	}
-	tool := func(args ...string) func() error {
+	tool := func(dir string, args ...string) func() error {
 		return func() error {
 			cmd := exec.Command(args[0], args[1:]...)
-			cmd.Dir, cmd.Env = checkout, append(os.Environ(), "CGO_ENABLED=0")
+			cmd.Dir, cmd.Env = dir, append(os.Environ(), "CGO_ENABLED=0")
 			if out, err := cmd.CombinedOutput(); err != nil {
 				return fmt.Errorf("%s: %w\n%s", cmd, err, out)
 			}
@@ -52,6 +63,9 @@ func build(o suite.Options) error {
 		}
 	}
 	needed := map[string]bool{driver: true}
+	if o.Baseline != "" {
+		needed["gompi"], needed["gompid"] = true, true
+	}
 	for _, s := range o.Selected() {
 		for _, name := range s.Programs {
 			needed[name] = true
@@ -62,8 +76,10 @@ func build(o suite.Options) error {
 	for name := range needed {
 		r, source := recipes[name], filepath.Join(checkout, "bench/programs/c", name+".c")
 		if r.goArgs != nil {
-			args := []string{"go", r.goArgs[0], "-trimpath", "-buildvcs=false", "-o", o.Program(name, suite.Ours)}
-			tasks = append(tasks, tool(append(args, r.goArgs[1:]...)...))
+			tasks = append(tasks, tool(checkout, r.goCommand(o.Program(name, suite.Ours))...))
+		}
+		if r.baseline && o.Baseline != "" {
+			tasks = append(tasks, tool(o.Baseline, r.goCommand(o.Program(name, suite.Baseline))...))
 		}
 		if r.withMPI {
 			for _, p := range o.SelectedPeers() {
@@ -71,7 +87,7 @@ func build(o suite.Options) error {
 			}
 		} else if r.cFlags != nil {
 			args := []string{"cc", "-Wall", "-Wextra", "-Werror", "-o", o.Program(name, suite.Plain), source}
-			tasks = append(tasks, tool(append(args, r.cFlags...)...))
+			tasks = append(tasks, tool(checkout, append(args, r.cFlags...)...))
 		}
 	}
 

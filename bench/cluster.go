@@ -12,7 +12,7 @@ import (
 
 	"github.com/gompi-hpc/gompi/bench/internal/report"
 	"github.com/gompi-hpc/gompi/bench/internal/suite"
-	"github.com/gompi-hpc/gompi/internal/testcluster"
+	"github.com/gompi-hpc/gompi/test/testcluster"
 )
 
 const insideFlag = "inside"
@@ -31,7 +31,8 @@ func measure(o suite.Options) (report.Run, error) {
 	}
 	fmt.Fprintln(os.Stderr, "bench: building")
 	var err error
-	if o.Dir, err = testcluster.MkdirTemp("bench"); err != nil {
+	o.Dir, err = testcluster.MkdirTemp("bench")
+	if err != nil {
 		return results, err
 	}
 	if err := build(o); err != nil {
@@ -48,6 +49,11 @@ func measure(o suite.Options) (report.Run, error) {
 		return results, err
 	}
 	defer cluster.Close()
+	if o.Baseline != "" {
+		if err := makeServerSwitchable(cluster, o); err != nil {
+			return results, err
+		}
+	}
 	args := []string{"salloc", "--quiet", "--exclusive", fmt.Sprint("--nodes=", nodes), o.Program(driver, suite.Ours), "-" + insideFlag, o.Dir}
 	process, err := cluster.Launch(testcluster.Cmd{
 		Args:    slices.Concat(args, os.Args[1:], []string{"-peers", strings.Join(o.Peers, ",")}),

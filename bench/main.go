@@ -1,4 +1,4 @@
-// Bench compares gompi with the other MPI libraries on this machine. docs/performance.md gives the method.
+// Bench compares gompi with the other MPI libraries on this machine. docs/use/performance.md gives the method.
 //
 // It builds the programs, starts a throwaway Slurm cluster, and runs itself inside an allocation there to take the
 // measurements. It exits 1 if a failure left a target unmeasured. A missed target, or one failing peer among
@@ -6,7 +6,8 @@
 //
 //	go run ./bench                                  everything; needs root
 //	go run ./bench -only shm -rows 'latency/8B'     some rows
-//	go run ./bench -docs build/bench/results.json   rewrite docs/performance.md from saved results
+//	go run ./bench -peers= -baseline ../old         against another checkout
+//	go run ./bench -docs build/bench/results.json   rewrite docs/use/performance.md from saved results
 package main
 
 import (
@@ -22,8 +23,8 @@ import (
 
 	"github.com/gompi-hpc/gompi/bench/internal/report"
 	"github.com/gompi-hpc/gompi/bench/internal/suite"
-	"github.com/gompi-hpc/gompi/internal/peermpi"
-	"github.com/gompi-hpc/gompi/internal/testcluster"
+	"github.com/gompi-hpc/gompi/test/peermpi"
+	"github.com/gompi-hpc/gompi/test/testcluster"
 )
 
 func main() {
@@ -45,20 +46,23 @@ func run() error {
 	flag.Func("only", "run only these `sections`: "+strings.Join(sections, ","), choose(&o.Sections, sections))
 	flag.Func("peers", "compare only with these `libraries`: "+strings.Join(peers, ","), choose(&o.Peers, peers))
 	flag.Func("rows", "run only the rows that match this `regexp`; they have names such as shm/latency/8B,\n"+
-		"sweep/tcp/stream/96KiB, coll/8on4/alltoall/64KiB and kernels/min-float64/4KiB", func(pattern string) (err error) {
+		"sweep/tcp/stream/96KiB, coll/8on4/alltoall/64KiB, sparse/32on4, kernels/min-float64/4KiB,\n"+
+		"patterns/2on2/put/8B, libmpi/tcp/latency/8B, libmpi/step, libmpi/lammps/shm and libmpi/threads", func(pattern string) (err error) {
 		o.Rows, err = regexp.Compile(pattern)
 		return err
 	})
+	flag.StringVar(&o.Baseline, "baseline", "", "give ratios against the checkout of gompi in this `directory`, and not against the peers")
 	flag.IntVar(&o.Rounds, "rounds", 0, "samples per row, in place of each section's own number")
 	flag.StringVar(&o.PMI, "mpi", "gompi", "the srun --mpi `plugin` that starts Go ranks")
 	flag.StringVar(&o.Dir, insideFlag, "", "measure in the current allocation with the programs in this `directory`, and print JSON")
 	out := flag.String("out", "build/bench", "`directory` for results.json and the plots")
-	docs := flag.Bool("docs", false, "measure nothing: rewrite docs/performance.md from the results files named as arguments")
+	docs := flag.Bool("docs", false, "measure nothing: rewrite docs/use/performance.md from the results files named as arguments")
+	partial := flag.Bool("partial", false, "with -docs, keep the page's figures for the sections that the results lack")
 	flag.Parse()
 
 	switch {
 	case *docs:
-		return rewriteDocs(flag.Args())
+		return rewriteDocs(flag.Args(), *partial)
 	case flag.NArg() > 0 || o.Rounds < 0:
 		return errors.New("bad arguments; see -help")
 	case o.Dir != "":
@@ -101,7 +105,7 @@ func publish(results report.Run, dir string) error {
 	return err
 }
 
-func rewriteDocs(files []string) error {
+func rewriteDocs(files []string, partial bool) error {
 	if len(files) == 0 {
 		return errors.New("-docs needs a results.json")
 	}
@@ -113,12 +117,16 @@ func rewriteDocs(files []string) error {
 	if err != nil {
 		return err
 	}
-	page := filepath.Join(checkout, "docs/performance.md")
+	page := filepath.Join(checkout, "docs/use/performance.md")
 	old, err := os.ReadFile(page)
 	if err != nil {
 		return err
 	}
-	text, err := results.Rewrite(string(old))
+	rewrite := results.Rewrite
+	if partial {
+		rewrite = results.Update
+	}
+	text, err := rewrite(string(old))
 	if err != nil {
 		return fmt.Errorf("%s: %w", page, err)
 	}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/gompi-hpc/gompi/bench/internal/report"
 	"github.com/gompi-hpc/gompi/bench/internal/suite"
-	"github.com/gompi-hpc/gompi/internal/testcluster"
+	"github.com/gompi-hpc/gompi/test/testcluster"
 )
 
 // describeSetup names the hardware and software that a run used.
@@ -28,6 +28,9 @@ func describeSetup(o suite.Options) []report.Fact {
 	}
 	for _, p := range o.SelectedPeers() {
 		facts = append(facts, report.Fact{Name: p.Name, Value: string(p.Family) + " " + version(p.Launcher, "--version")})
+	}
+	if o.Baseline != "" {
+		facts = append(facts, report.Fact{Name: "Baseline", Value: o.Baseline})
 	}
 	if settings := gompiSettings(); len(settings) > 0 {
 		facts = append(facts, report.Fact{Name: "Settings", Value: fmt.Sprint(settings)})

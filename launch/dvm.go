@@ -8,10 +8,10 @@ import (
 	"os/exec"
 	"syscall"
 
-	"github.com/gompi-hpc/gompi/internal/socket"
+	"github.com/gompi-hpc/gompi/internal/net/framed"
 	"github.com/gompi-hpc/gompi/launch/internal/boot"
 	"github.com/gompi-hpc/gompi/launch/internal/console"
-	"github.com/gompi-hpc/gompi/launch/internal/thrift"
+	"github.com/gompi-hpc/gompi/launch/internal/tuning"
 	"github.com/gompi-hpc/gompi/launch/internal/wire"
 )
 
@@ -53,7 +53,8 @@ func (d DVM) Start(where Hosts, launcher string) (DVMStatus, error) {
 	if err != nil {
 		return DVMStatus{}, err
 	}
-	if hosts, launcher, err = choose(hosts, launcher); err != nil {
+	hosts, launcher, err = defaultHostsAndLauncher(hosts, launcher)
+	if err != nil {
 		return DVMStatus{}, err
 	}
 	self, err := os.Executable()
@@ -67,22 +68,27 @@ func (d DVM) Start(where Hosts, launcher string) (DVMStatus, error) {
 	defer conn.Close()
 	cmd := exec.Command(self, boot.RoleArgument, boot.RoleDVM)
 	cmd.ExtraFiles, cmd.SysProcAttr = []*os.File{theirs}, &syscall.SysProcAttr{Setsid: true}
-	err = thrift.StartResident(cmd)
+	err = tuning.StartDaemon(cmd)
 	theirs.Close()
 	if err != nil {
 		return DVMStatus{}, err
 	}
 	conn.Send(&wire.Message{Body: &wire.Message_Boot{Boot: &wire.Boot{Hosts: wire.Hosts(hosts), Launcher: launcher, Name: d.name()}}})
-	status, err := d.receiveStatus(conn)
+	m, err := d.receive(conn)
 	if err != nil {
 		_ = cmd.Wait()
+		return DVMStatus{}, err
 	}
-	return status, err
+	return d.parseStatus(m), nil
 }
 
 // Run is the function Run on the DVM's daemons. The job waits for free slots.
 func (d DVM) Run(job Job) (int, error) {
-	conn, err := d.connect()
+	var lent []int
+	if mayDieWithScript() {
+		lent = standardFDs
+	}
+	conn, err := d.connect(lent)
 	if err != nil {
 		return 0, err
 	}
@@ -92,9 +98,9 @@ func (d DVM) Run(job Job) (int, error) {
 		return 0, err
 	}
 	submit.SharesHosts = true
-	code, err := console.Run(conn, submit, job.TagOutput)
+	code, err := console.Run(conn, submit)
 	if errors.Is(err, console.ErrLost) {
-		err = fmt.Errorf("DVM %s ended before the job did, and its ranks with it; start it again with gompi dvm start", d.name())
+		err = fmt.Errorf("DVM %s ended before the job did, so output may be missing; start it again with gompi dvm start", d.name())
 	}
 	return code, err
 }
@@ -109,27 +115,42 @@ func (d DVM) Stop() error {
 }
 
 func (d DVM) query(stop bool) (DVMStatus, error) {
-	conn, err := d.connect()
+	m, err := d.ask(stop)
 	if err != nil {
 		return DVMStatus{}, err
 	}
+	return d.parseStatus(m), nil
+}
+
+func (d DVM) ask(stop bool) (*wire.Message, error) {
+	conn, err := d.connect(nil)
+	if err != nil {
+		return nil, err
+	}
 	defer conn.Close()
 	conn.Send(&wire.Message{Body: &wire.Message_Query{Query: &wire.Query{Stop: stop}}})
-	status, err := d.receiveStatus(conn)
+	m, err := d.receive(conn)
 	if stop && err == nil {
 		_, _ = conn.Receive() // the connection closes when the daemons have gone
 	}
-	return status, err
+	return m, err
 }
 
-func (d DVM) receiveStatus(conn *wire.Conn) (DVMStatus, error) {
+func (d DVM) receive(conn *wire.Conn) (*wire.Message, error) {
 	m, err := conn.Receive()
+	if errors.Is(err, framed.ErrTooLarge) {
+		return nil, fmt.Errorf("cannot talk to DVM %s: %w", d.name(), err)
+	}
 	if err != nil {
-		return DVMStatus{}, fmt.Errorf("DVM %s ended without answering", d.name())
+		return nil, fmt.Errorf("DVM %s ended without answering", d.name())
 	}
 	if failure := m.GetFailure(); failure != nil {
-		return DVMStatus{}, errors.New(string(failure.Reason))
+		return nil, errors.New(string(failure.Reason))
 	}
+	return m, nil
+}
+
+func (d DVM) parseStatus(m *wire.Message) DVMStatus {
 	status := DVMStatus{Name: d.name(), PID: int(m.GetStatus().GetPid()), Jobs: []DVMJob{}}
 	for _, h := range m.GetStatus().GetHosts() {
 		host := DVMHost{h.Name, "up", int(h.Slots), int(h.Used)}
@@ -145,23 +166,5 @@ func (d DVM) receiveStatus(conn *wire.Conn) (DVMStatus, error) {
 		}
 		status.Jobs = append(status.Jobs, job)
 	}
-	return status, nil
-}
-
-func (d DVM) connect() (*wire.Conn, error) {
-	address, err := dvmAddress(d.name())
-	if err != nil {
-		return nil, err
-	}
-	link, err := socket.DialLocal(address, socket.Stream)
-	if errors.Is(err, syscall.ECONNREFUSED) {
-		return nil, fmt.Errorf("you have no DVM %s on this host; start one with gompi dvm start", d.name())
-	} else if err != nil {
-		return nil, err
-	}
-	conn, err := greet(link, d.name())
-	if err != nil {
-		link.Close()
-	}
-	return conn, err
+	return status
 }

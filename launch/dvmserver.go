@@ -1,178 +1,239 @@
 package launch
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
-	"os"
-	"os/signal"
 	"sync"
 	"syscall"
 	"time"
-	"unicode/utf8"
 
-	"github.com/gompi-hpc/gompi/internal/hello"
-	"github.com/gompi-hpc/gompi/internal/socket"
+	"github.com/gompi-hpc/gompi/launch/internal/console"
 	"github.com/gompi-hpc/gompi/launch/internal/control"
+	"github.com/gompi-hpc/gompi/launch/internal/handover"
 	"github.com/gompi-hpc/gompi/launch/internal/wire"
 )
 
-const maxDVMName = 64
+// lastOutputTime is how long a DVM that is stopped waits for a reader of lent streams.
+const lastOutputTime = 5 * time.Second
 
-// dvmAddress is in the abstract namespace, so that even SIGKILL leaves no file.
-func dvmAddress(name string) (string, error) {
-	if len(name) > maxDVMName || !utf8.ValidString(name) {
-		return "", fmt.Errorf("a DVM's name is text of at most %d bytes", maxDVMName)
-	}
-	return fmt.Sprintf("gompi-dvm/%d/%s", os.Geteuid(), name), nil
-}
+// How much of the limit on descriptors admits one client, one job with lent streams, and one greeting.
+// They use one, three more and up to seven, so over a quarter of the limit is left for the hosts.
+const (
+	descriptorsPerClient   = 2
+	descriptorsPerLoan     = 32
+	descriptorsPerGreeting = 64
+)
 
-// greet is run by both ends of a DVM's socket. Anyone can connect to an abstract
-// address, or listen on one, so each asks the kernel who the other is before it
-// sends anything. They then check that their releases can work together.
-func greet(link *socket.Conn, name string) (*wire.Conn, error) {
-	peer, err := link.Peer()
-	if err != nil {
-		return nil, err
-	}
-	if int(peer.Uid) != os.Geteuid() {
-		return nil, fmt.Errorf("the address of DVM %s is held by user %d; choose another --name", name, peer.Uid)
-	}
-	host, _ := os.Hostname()
-	self := hello.New(hello.Identity{Role: hello.Tool, Job: name}, host)
-	var answer [hello.Size]byte
-	if _, err = link.Write(self.Encode()[:]); err == nil {
-		_, err = io.ReadFull(link, answer[:])
-	}
-	if err != nil {
-		return nil, fmt.Errorf("DVM %s is stopping", name)
-	}
-	other, err := hello.Decode(&answer)
-	if err == nil {
-		_, err = hello.Agree(self, other)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("cannot use DVM %s: %w; end it with kill %d", name, err, peer.Pid)
-	}
-	return wire.NewConn(link), nil
-}
-
-// serveDVM is the background process that DVM.Start makes.
-func serveDVM() error {
-	starter, err := wire.FileConn(os.NewFile(wire.InheritedFD, "starter"))
-	if err != nil {
-		return err
-	}
-	defer starter.Close()
-	m, err := starter.Receive()
-	if err != nil {
-		return err
-	}
-	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
-	defer stop()
-	s, err := startDVM(ctx, starter, m.GetBoot())
-	if err != nil {
-		starter.Send(wire.NewFailure(0, 1, err.Error()))
-		return nil
-	}
-	s.stop = stop
-	go s.accept()
-	_ = os.Chdir("/") // do not keep a file system busy
-	starter.Send(s.status())
-	select {
-	case <-ctx.Done():
-	case <-s.controller.Dead():
-	}
-	s.close()
-	return nil
-}
-
+// A dvmServer gives a controller the clients that call at a DVM's address.
 type dvmServer struct {
-	name       string
-	listener   *socket.Listener
+	name       string // empty if it only serves one "gompi run"
+	listener   *net.UnixListener
 	controller *control.Controller
-	stop       func()
+	launcher   *handover.Link // nil unless the server is in the daemons' step
+	stopped    chan struct{}
+	stopOnce   sync.Once
+
+	connections, loans, greetings *quota
 
 	mu      sync.Mutex
 	clients map[*wire.Conn]bool
+	lent    map[chan struct{}]bool // for each job with lent streams, closed at their end
 }
 
-func startDVM(ctx context.Context, starter *wire.Conn, spec *wire.Boot) (*dvmServer, error) {
-	address, err := dvmAddress(spec.GetName())
-	if err != nil {
-		return nil, err
+func startDVMServer(name string, listener *net.UnixListener, controller *control.Controller, launcher *handover.Link) *dvmServer {
+	s := &dvmServer{
+		name: name, listener: listener, controller: controller, launcher: launcher,
+		stopped: make(chan struct{}), clients: map[*wire.Conn]bool{}, lent: map[chan struct{}]bool{},
+		connections: newQuota(descriptorsPerClient),
+		loans:       newQuota(descriptorsPerLoan),
+		greetings:   newQuota(descriptorsPerGreeting),
 	}
-	listener, err := socket.ListenLocal(address, socket.Stream)
-	if errors.Is(err, syscall.EADDRINUSE) {
-		return nil, fmt.Errorf("DVM %s is already running; stop it with gompi dvm stop, or choose another --name", spec.Name)
-	} else if err != nil {
-		return nil, err
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	go func() {
-		defer cancel()
-		_, _ = starter.Receive() // returns if "gompi dvm start" is interrupted
-	}()
-	controller, err := startController(ctx, wire.PlaceHosts(spec.Hosts), spec.Launcher)
-	return &dvmServer{name: spec.Name, listener: listener, controller: controller, clients: map[*wire.Conn]bool{}}, err
+	go s.accept()
+	return s
 }
 
+func (s *dvmServer) terminate() { s.controller.Terminate() }
+
+func (s *dvmServer) stop() { s.stopOnce.Do(func() { close(s.stopped) }) }
+
+// accept leaves a client waiting until there is room, since the kernel would drop streams that do not fit.
 func (s *dvmServer) accept() {
 	for {
-		link, err := s.listener.Next()
-		if errors.Is(err, net.ErrClosed) {
-			return
-		} else if err != nil { // out of descriptors: clients wait until a job ends
-			time.Sleep(50 * time.Millisecond)
+		s.greetings.take()
+		s.connections.take()
+		sock, err := s.listener.AcceptUnix()
+		if err == nil {
+			go s.serve(sock)
 			continue
 		}
-		go s.serve(link)
+		s.greetings.give()
+		s.connections.give()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		time.Sleep(50 * time.Millisecond) // out of descriptors after all
 	}
 }
 
-func (s *dvmServer) serve(link *socket.Conn) {
-	conn, err := greet(link, s.name)
-	if err != nil {
-		link.Close()
-		return
+func (s *dvmServer) serve(sock *net.UnixConn) {
+	defer s.connections.give()
+	session := s.greet(sock)
+	s.greetings.give()
+	session()
+}
+
+// greet decides who relays a client's streams, and returns the rest of the work.
+// Only a server in a step outlives a script, so any other leaves them to the client.
+func (s *dvmServer) greet(sock *net.UnixConn) (session func()) {
+	streams, err := checkPeer(sock, s.name, nil)
+	if streams != nil && (err != nil || s.launcher == nil) {
+		streams.Close()
+		streams = nil
 	}
+	switch {
+	case err != nil:
+		return func() { sock.Close() }
+	case streams == nil:
+		return func() { s.answer(sock) }
+	case s.loans.tryTake():
+		return func() { s.runWithStreams(wire.NewConn(sock), *streams) }
+	}
+	conn, pid, err := startConsole(sock, *streams)
+	if err != nil {
+		return func() { refuse(wire.NewConn(sock), err) }
+	}
+	sock.Close()
+	return func() { s.runThroughChild(conn, pid) }
+}
+
+func refuse(client *wire.Conn, cause error) {
+	defer client.Close()
+	_, _ = client.Receive() // or the client could not finish sending
+	text := fmt.Sprintf("the DVM cannot start a process for the job's output: %v", cause)
+	client.Send(&wire.Message{Body: &wire.Message_Result{Result: &wire.Result{Code: 1, Error: []byte(text)}}})
+}
+
+func (s *dvmServer) answer(sock *net.UnixConn) {
+	conn := wire.NewConn(sock)
 	m, _ := conn.Receive()
 	switch {
 	case m.GetSubmit() != nil:
-		s.locked(func() { s.clients[conn] = true })
-		s.controller.Run(conn, m.GetSubmit())
-		s.locked(func() { delete(s.clients, conn) })
+		s.run(conn, m.GetSubmit())
 	case m.GetQuery().GetStop():
 		conn.Send(s.status())
-		s.locked(func() { s.clients[conn] = true }) // it waits to be closed
+		s.addClient(conn) // it waits to be closed
+		if s.launcher != nil {
+			_ = sendSocket(s.launcher, m, sock) // only the launcher sees the step end
+		}
 		s.stop()
-	default:
+	case m.GetQuery() != nil:
 		conn.Send(s.status())
+		conn.Close()
+	default:
 		conn.Close()
 	}
 }
 
-func (s *dvmServer) locked(f func()) {
+func (s *dvmServer) run(client *wire.Conn, submit *wire.Submit) {
+	s.addClient(client)
+	s.controller.Run(client, submit)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	f()
+	delete(s.clients, client)
+}
+
+func (s *dvmServer) addClient(conn *wire.Conn) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.clients[conn] = true
+}
+
+func (s *dvmServer) runWithStreams(client *wire.Conn, streams console.Streams) {
+	defer s.loans.give()
+	m, _ := client.Receive()
+	if m.GetSubmit() == nil {
+		streams.Close()
+		client.Close()
+		return
+	}
+	written := s.expectOutput()
+	defer written()
+	consoleEnd, controllerEnd := net.Pipe()
+	go s.controller.Run(wire.NewConn(controllerEnd), m.GetSubmit())
+	console.Serve(client, wire.NewConn(consoleEnd), streams, m.GetSubmit())
+}
+
+func (s *dvmServer) runThroughChild(conn *wire.Conn, pid int) {
+	m, _ := conn.Receive()
+	written := s.expectOutput()
+	defer written()
+	if m.GetSubmit() != nil {
+		s.controller.Run(conn, m.GetSubmit())
+	}
+	conn.Close()
+	_, _ = syscall.Wait4(pid, nil, 0, nil) // the child has told the client how it went
+}
+
+// expectOutput keeps the server from ending until a job's lent streams have been written.
+func (s *dvmServer) expectOutput() (written func()) {
+	done := make(chan struct{})
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.lent[done] = true
+	return func() {
+		close(done)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.lent, done)
+	}
 }
 
 func (s *dvmServer) status() *wire.Message {
-	return &wire.Message{Body: &wire.Message_Status{Status: s.controller.Status()}}
+	status := s.controller.Status()
+	if s.launcher != nil {
+		status.Pid = int32(s.launcher.PeerPID)
+	}
+	return &wire.Message{Body: &wire.Message_Status{Status: status}}
 }
 
-// close ends the jobs and the daemons, and lets the clients hear of it.
-func (s *dvmServer) close() {
+func (s *dvmServer) wait() { s.closeWhenDone() }
+
+// closeWhenDone ends the jobs and the daemons when it is time, and lets the clients hear of it.
+func (s *dvmServer) closeWhenDone() (hostFailed bool) {
+	select {
+	case <-s.stopped:
+	case <-s.controller.Dead():
+	}
 	s.listener.Close()
-	s.controller.Close(fmt.Sprintf("DVM %s is being stopped", s.name))
+	reason := ""
+	if s.name != "" {
+		reason = fmt.Sprintf("DVM %s is being stopped", s.name)
+	}
+	hostFailed = s.controller.Close(reason)
+
 	var flushed sync.WaitGroup
-	s.locked(func() {
-		for conn := range s.clients {
-			flushed.Go(conn.Close)
-		}
-	})
+	s.mu.Lock()
+	for conn := range s.clients {
+		flushed.Go(conn.Close)
+	}
+	for done := range s.lent {
+		flushed.Go(func() { s.awaitOutput(done) })
+	}
+	s.mu.Unlock()
 	flushed.Wait()
+	return hostFailed
+}
+
+// awaitOutput gives a slow reader all the time that it needs, unless the DVM is stopped.
+func (s *dvmServer) awaitOutput(done <-chan struct{}) {
+	select {
+	case <-done:
+		return
+	case <-s.stopped:
+	}
+	select {
+	case <-done:
+	case <-time.After(lastOutputTime):
+	}
 }

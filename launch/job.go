@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gompi-hpc/gompi/internal/job/execargs"
 	"github.com/gompi-hpc/gompi/internal/settings"
-	"github.com/gompi-hpc/gompi/internal/texts"
 	"github.com/gompi-hpc/gompi/launch/internal/place"
 	"github.com/gompi-hpc/gompi/launch/internal/wire"
 )
@@ -19,12 +19,11 @@ import (
 type Job struct {
 	Programs  []Program
 	Env       []string // NAME=VALUE, for every program
-	PerNode   int      // ranks on each host; 0 to go by its slots
-	ByNode    bool     // deal ranks to the hosts in turn
-	BindTo    string   // hwthread, core, numa, socket, or none or empty
+	Placement Policy
 	TagOutput bool
 	NoStdin   bool
 	Timeout   time.Duration
+	Streams   Streams
 }
 
 // A Program is one part of "a : b".
@@ -34,6 +33,9 @@ type Program struct {
 	Dir   string
 	Env   []string // NAME=VALUE
 	Hosts Hosts
+
+	Restricted bool     // of the user's environment it gets only the essentials, and Passed
+	Passed     []string // NAME=VALUE
 }
 
 // Hosts names hosts and their slots. With both fields set, List picks from File.
@@ -44,7 +46,8 @@ type Hosts struct {
 
 func (h Hosts) read() (hosts []place.Host, err error) {
 	if h.List != "" {
-		if hosts, err = place.ParseHosts(h.List); err != nil {
+		hosts, err = place.ParseHosts(h.List)
+		if err != nil {
 			return nil, fmt.Errorf("--host: %w", err)
 		}
 	}
@@ -61,11 +64,12 @@ func (h Hosts) read() (hosts []place.Host, err error) {
 		return listed, err
 	}
 	for i, host := range hosts {
-		j := slices.IndexFunc(listed, func(l place.Host) bool { return l.Name == host.Name })
+		j := slices.IndexFunc(listed, func(l place.Host) bool { return l.Name == host.Name || strings.HasSuffix(l.Name, "@"+host.Name) })
 		if j < 0 {
 			return nil, fmt.Errorf("--host names %s, which is not in %s", host.Name, h.File)
 		}
-		if hosts[i].MaxSlots = listed[j].MaxSlots; !host.Counted {
+		hosts[i].Name, hosts[i].MaxSlots = listed[j].Name, listed[j].MaxSlots
+		if !host.Counted {
 			hosts[i] = listed[j]
 		}
 	}
@@ -82,9 +86,14 @@ func (job Job) submission() (*wire.Submit, error) {
 		return nil, err
 	}
 	submit := &wire.Submit{
-		Environ: texts.Bytes(environ), PerNode: int32(min(job.PerNode, place.MaxRanks)), ByNode: job.ByNode,
-		BindTo: job.BindTo, TimeoutNanos: int64(job.Timeout), HasInput: !job.NoStdin && !isEmptyDevice(os.Stdin),
+		Environ:   execargs.Bytes(environ),
+		TagOutput: job.TagOutput, TimeoutNanos: int64(job.Timeout), HasInput: !job.NoStdin && !isEmptyDevice(os.Stdin),
 	}
+	streams, err := job.Streams.message()
+	if err != nil {
+		return nil, err
+	}
+	submit.Streams = streams
 	for _, p := range job.Programs {
 		if p.Count > place.MaxRanks {
 			return nil, fmt.Errorf("-n %d is more than the limit of %d ranks", p.Count, place.MaxRanks)
@@ -97,7 +106,7 @@ func (job Job) submission() (*wire.Submit, error) {
 		if err != nil {
 			return nil, fmt.Errorf("cannot find the working directory: %w", err)
 		}
-		// A path on the command line is one that the user's shell would complete.
+		// With --wdir, a relative path is looked for in the user's own directory first.
 		argv := slices.Clone(p.Argv)
 		if p.Dir != "" && strings.Contains(argv[0], "/") {
 			if path, err := filepath.Abs(argv[0]); err == nil && exists(path) {
@@ -105,11 +114,11 @@ func (job Job) submission() (*wire.Submit, error) {
 			}
 		}
 		submit.Programs = append(submit.Programs, &wire.Program{
-			Argv: texts.Bytes(argv), Env: texts.Bytes(slices.Concat(job.Env, p.Env)), Dir: []byte(dir),
-			Count: int32(p.Count), Hosts: wire.Hosts(hosts),
+			Argv: execargs.Bytes(argv), Env: execargs.Bytes(slices.Concat(p.Passed, job.Env, p.Env)), Dir: []byte(dir),
+			Count: int32(p.Count), Hosts: wire.Hosts(hosts), Restricted: p.Restricted,
 		})
 	}
-	return submit, nil
+	return submit, addPolicy(submit, job.Placement)
 }
 
 func isEmptyDevice(f *os.File) bool {

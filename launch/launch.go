@@ -5,7 +5,8 @@
 // the standard streams and signals. A controller places the ranks and hosts the
 // job's PMIx head. A daemon on each host, under a guard, forks the ranks and
 // hosts their PMIx server. Run makes all three for one job, on one host or many;
-// a DVM keeps the controller and the daemons between jobs.
+// a DVM keeps the controller and the daemons between jobs. In a Slurm batch script,
+// the controller and the streams move into the daemons' step, which outlasts the script.
 //
 // The package exists for the gompi command. It allocates nothing from a
 // scheduler and copies no files between hosts.
@@ -27,12 +28,13 @@ import (
 	"github.com/gompi-hpc/gompi/launch/internal/boot"
 	"github.com/gompi-hpc/gompi/launch/internal/console"
 	"github.com/gompi-hpc/gompi/launch/internal/control"
+	"github.com/gompi-hpc/gompi/launch/internal/handover"
 	"github.com/gompi-hpc/gompi/launch/internal/place"
 	"github.com/gompi-hpc/gompi/launch/internal/wire"
 )
 
 // Run runs job to its end and returns its exit code. Faults of the job itself
-// are printed as they happen; an error means that it did not start.
+// are printed as they happen; an error means that it did not start, or lost input or output.
 func Run(job Job, launcher string) (int, error) {
 	submit, err := job.submission()
 	if err != nil {
@@ -42,40 +44,51 @@ func Run(job Job, launcher string) (int, error) {
 	for _, p := range submit.Programs {
 		named = append(named, wire.PlaceHosts(p.Hosts))
 	}
-	hosts, launcher, err := choose(place.Merge(named...), launcher)
+	hosts, launcher, err := defaultHostsAndLauncher(place.Merge(named...), launcher)
 	if err != nil {
 		return 0, err
 	}
-	if hosts, err = pin(hosts, submit); err != nil {
+	hosts, err = keepUsedHosts(hosts, submit)
+	if err != nil {
 		return 0, err
 	}
+	submit.Launcher = launcher
+	controllerHost := ""
+	if mayDieWithScript() {
+		controllerHost = scriptHost(hosts, launcher)
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
-	controller, err := startController(ctx, hosts, launcher)
+	daemons, link, err := startDaemons(ctx, hosts, launcher, controllerHost)
 	stop()
 	if err != nil {
 		return 0, err
 	}
+	if link != nil {
+		return runInStep(link, daemons, hosts, submit)
+	}
+	controller := control.New(hosts, daemons)
 	defer controller.Close("")
 
-	near, far := net.Pipe()
+	consoleEnd, controllerEnd := net.Pipe()
 	go func() {
-		client := wire.NewConn(far)
+		client := wire.NewConn(controllerEnd)
 		if m, err := client.Receive(); err == nil {
 			controller.Run(client, m.GetSubmit())
 		}
 	}()
-	conn := wire.NewConn(near)
+	conn := wire.NewConn(consoleEnd)
 	defer conn.Close()
-	return console.Run(conn, submit, job.TagOutput)
+	return console.Run(conn, submit)
 }
 
-// choose fills in what the user left open: the hosts of the Slurm allocation
+// defaultHostsAndLauncher fills in what the user left open: the hosts of the Slurm allocation
 // through srun or, outside one, this machine, and ssh for any other.
-func choose(hosts []place.Host, launcher string) ([]place.Host, string, error) {
+func defaultHostsAndLauncher(hosts []place.Host, launcher string) ([]place.Host, string, error) {
 	var allocation []place.Host
 	var err error
 	if hosts == nil && launcher != boot.Local {
-		if allocation, err = place.SlurmAllocation(os.Getenv); err != nil {
+		allocation, err = place.SlurmAllocation(os.Getenv)
+		if err != nil {
 			return nil, "", err
 		}
 	}
@@ -98,10 +111,15 @@ func choose(hosts []place.Host, launcher string) ([]place.Host, string, error) {
 	return []place.Host{{Name: name, Slots: runtime.NumCPU()}}, boot.Local, err
 }
 
-// pin checks that the job fits before any daemon starts, and leaves out the
-// hosts that it would not use. Placing the job again on the rest gives the same.
-func pin(hosts []place.Host, submit *wire.Submit) ([]place.Host, error) {
-	placement, err := place.Assign(hosts, make([]int, len(hosts)), submit.Request())
+// keepUsedHosts checks that the job fits before any daemon starts, and keeps for spawned
+// ranks the hosts that it would not use. It fixes each program's count, so that the controller places the ranks alike.
+func keepUsedHosts(hosts []place.Host, submit *wire.Submit) ([]place.Host, error) {
+	req := submit.Request()
+	if req.HostsNeedMachines() {
+		return hosts, nil // only their daemons can tell
+	}
+	req.Policy = req.HostsOnly()
+	placement, err := place.Assign(hosts, make([]int, len(hosts)), req)
 	if err != nil {
 		return nil, err
 	}
@@ -109,7 +127,10 @@ func pin(hosts []place.Host, submit *wire.Submit) ([]place.Host, error) {
 	isUsed := map[string]bool{}
 	for i, ranks := range placement.Ranks {
 		if len(ranks) > 0 {
-			used, isUsed[hosts[i].Name] = append(used, hosts[i]), true
+			used = append(used, hosts[i])
+			isUsed[hosts[i].Name] = true
+		} else {
+			submit.SpareHosts = append(submit.SpareHosts, wire.Hosts(hosts[i:i+1])...)
 		}
 	}
 	for i, p := range submit.Programs {
@@ -119,16 +140,32 @@ func pin(hosts []place.Host, submit *wire.Submit) ([]place.Host, error) {
 	return used, nil
 }
 
-func startController(ctx context.Context, hosts []place.Host, launcher string) (*control.Controller, error) {
+// startDaemons also returns a link to the step's task on controllerHost, unless that is empty or the task cannot call.
+func startDaemons(ctx context.Context, hosts []place.Host, launcher, controllerHost string) (*boot.Daemons, *handover.Link, error) {
 	config, err := settings.Load(os.Environ())
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	fleet, err := boot.Start(ctx, place.Names(hosts), launcher, config)
-	if ctx.Err() != nil && err != nil {
-		return nil, errors.New("interrupted while starting the daemons")
-	} else if err != nil {
-		return nil, err
+	names := place.Names(hosts)
+	var offer *handover.Offer
+	var task boot.ControllerTask
+	if controllerHost != "" {
+		offer, err = handover.NewOffer()
+		if err != nil {
+			return nil, nil, err
+		}
+		defer offer.Close()
+		task = boot.ControllerTask{Host: controllerHost, Address: offer.Address}
+		if !slices.Contains(names, controllerHost) {
+			names = append(names, controllerHost) // its daemon gets no ranks
+		}
 	}
-	return control.New(hosts, fleet), nil
+	daemons, err := boot.Start(ctx, names, launcher, task, config)
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return nil, nil, errors.New("interrupted while starting the daemons")
+	case err != nil || offer == nil:
+		return daemons, nil, err
+	}
+	return daemons, offer.Accept(), nil
 }

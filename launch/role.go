@@ -3,15 +3,20 @@ package launch
 import (
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/gompi-hpc/gompi/launch/internal/boot"
 	"github.com/gompi-hpc/gompi/launch/internal/daemon"
-	"github.com/gompi-hpc/gompi/launch/internal/thrift"
+	"github.com/gompi-hpc/gompi/launch/internal/tuning"
+	"github.com/gompi-hpc/gompi/pmixsrv"
 )
 
-// ServeRole plays the part that args, the process's arguments, ask for, if this
-// is one of the copies of gompi that the package starts. main must call it first.
+// ServeRole runs a guard, a daemon, a DVM, or a step's controller or console if args, the process's arguments,
+// ask for one. The package starts those as copies of gompi. main must call it first.
 func ServeRole(args []string) (isRole bool, err error) {
+	if pmixsrv.ServeSampler(args) {
+		return true, nil
+	}
 	if len(args) < 2 || args[0] != boot.RoleArgument {
 		return false, nil
 	}
@@ -25,10 +30,16 @@ func ServeRole(args []string) (isRole bool, err error) {
 		}
 		return true, daemon.Guard(append([]string{self, boot.RoleArgument, boot.RoleDaemon}, rest...), !remote)
 	case boot.RoleDaemon:
-		thrift.Settle()
+		tuning.TuneDaemon()
 		return true, serveDaemon(remote)
+	case boot.RoleController:
+		tuning.TuneDaemon()
+		return true, serveInStep(strings.Join(rest, ""))
+	case boot.RoleConsole:
+		tuning.TuneDaemon()
+		return true, serveConsole()
 	case boot.RoleDVM:
-		thrift.Settle()
+		tuning.TuneDaemon()
 		return true, serveDVM()
 	}
 	return true, fmt.Errorf("no role %q; every host needs the same release of gompi", role)
@@ -41,7 +52,7 @@ func serveDaemon(remote bool) error {
 	}
 	conn, err := connect()
 	if err == nil {
-		daemon.Serve(conn)
+		daemon.Serve(conn, remote)
 	}
 	return err
 }

@@ -4,14 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
-	"github.com/gompi-hpc/gompi/internal/pmix"
+	"github.com/gompi-hpc/gompi/internal/proto/pmix"
 	"github.com/gompi-hpc/gompi/pmixsrv/internal/wire"
 )
 
@@ -24,11 +23,13 @@ func TestGetWaitsForCommitAndBringsNeighbours(t *testing.T) {
 		t.Errorf("got %v, want rank 4 and its neighbour 3", found)
 	}
 	for _, owner := range []int{1, 5} {
-		go func() {
+		var putting sync.WaitGroup
+		putting.Go(func() {
 			ranks[0].waitsIn("get")
 			ranks[owner].put("port", "late")
-		}()
+		})
 		ranks[0].wantValue(owner, "port", "late")
+		putting.Wait()
 	}
 	ranks[4].put("second", "new")
 	ranks[0].wantValue(4, "second", "new")
@@ -64,16 +65,18 @@ func TestNextProgramOfARankSeesNoStaleData(t *testing.T) {
 		st.check(r.Finalize(st.ctx))
 	})
 	early := st.init(0)
-	go func() {
+	var putting sync.WaitGroup
+	defer putting.Wait()
+	putting.Go(func() {
 		early.waitsIn("get")
 		st.init(1).put("port", "new")
-	}()
+	})
 	early.wantValue(1, "port", "new")
 }
 
 // Seeded subsets fence concurrently, over more nodes than one level of the tree holds.
 func TestFencesHoldEveryMemberAndPublishItsData(t *testing.T) {
-	const nodes, rounds = treeRadix + 3, 12
+	const nodes, rounds = wire.Radix + 3, 12
 	st := startStep(t, nodes, 2)
 	ranks, random := st.initAll(), rand.New(rand.NewPCG(1, 2))
 	var subsets [rounds][]int
@@ -104,8 +107,8 @@ func TestFencesHoldEveryMemberAndPublishItsData(t *testing.T) {
 	})
 	each(ranks, (*testRank).finish)
 	st.wantSuccess()
-	if depth := st.servers[nodes-1].fenceDepth; depth != 2 {
-		t.Errorf("the tree is %d deep, want 2", depth)
+	if log := st.log.String(); !strings.Contains(log, "tree depth 2") || strings.Contains(log, "tree depth 3") {
+		t.Error("the deepest tree in the log is not 2 deep")
 	}
 }
 
@@ -135,10 +138,12 @@ func TestNames(t *testing.T) {
 	st := startStep(t, 2, 1)
 	ranks := st.initAll()
 	once := pmix.Infos{{Key: "port", Value: pmix.String("7")}, {Key: pmix.KeyPersistence, Value: pmix.Uint8(pmix.PersistFirstRead)}}
-	go func() {
+	var publishing sync.WaitGroup
+	defer publishing.Wait()
+	publishing.Go(func() {
 		ranks[0].waitsIn("lookup")
 		st.check(ranks[1].Publish(st.ctx, once))
-	}()
+	})
 	if got := must(ranks[0].Lookup(st.ctx, "port", pmix.Infos{{Key: pmix.KeyWait, Value: pmix.Bool(true)}})); got != pmix.String("7") {
 		t.Errorf("looked up %v", got)
 	}
@@ -154,10 +159,8 @@ func TestNames(t *testing.T) {
 
 func TestMessagesBetweenRanksAndHead(t *testing.T) {
 	st := startStep(t, 2, 1)
-	st.head.locked(func() {
-		st.head.topics["ping"] = func(from *wire.Proc, payload []byte) {
-			st.head.broadcast("pong", fmt.Appendf(payload, " from %d", from.Rank))
-		}
+	st.head.core.Subscribe("ping", func(from *wire.Proc, payload []byte) {
+		go st.head.core.Broadcast("pong", fmt.Appendf(payload, " from %d", from.Rank))
 	})
 	ranks := st.initAll()
 	each(ranks, func(r *testRank) { st.check(r.Publish(st.ctx, nil)) }) // the head knows both nodes
@@ -177,64 +180,13 @@ func TestEnvironmentReplacesAnOuterLaunchers(t *testing.T) {
 		"PMIX_SERVER_URI61": nil, "OMPI_MCA_schizo": nil,
 		"PMI_RANK": {"PMI_RANK=0"}, "PMIX_MCA_x": {"PMIX_MCA_x=1"}, "MPIR_CVAR_PMI_VERSION": {"MPIR_CVAR_PMI_VERSION=2"},
 	} {
-		if got := slices.DeleteFunc(slices.Clone(env), func(e string) bool { return nameOf(e) != name }); !slices.Equal(got, want) {
+		if got := slices.DeleteFunc(slices.Clone(env), func(e string) bool { return !strings.HasPrefix(e, name+"=") }); !slices.Equal(got, want) {
 			t.Errorf("%s: got %q, want %q", name, got, want)
 		}
 	}
 	for _, rank := range []int{0, 1, -1} {
 		if _, err := st.servers[0].Register(rank, nil, nil); err == nil {
 			t.Errorf("rank %d was registered", rank)
-		}
-	}
-}
-
-func TestCloseRemovesFiles(t *testing.T) {
-	st := startStep(t, 1, 1)
-	s, dir := st.servers[0], t.TempDir()
-	for _, name := range []string{"tree/a/b", "shared/other", "emptied/file"} {
-		st.check(os.MkdirAll(filepath.Join(dir, filepath.Dir(name)), 0o700))
-		st.check(os.WriteFile(filepath.Join(dir, name), nil, 0o600))
-	}
-	var scratch string
-	s.locked(func() {
-		scratch = s.scratchDir()
-		dirs := func(list string) pmix.Info { return pmix.Info{Key: pmix.KeyCleanupDir, Value: pmix.String(list)} }
-		st.check(s.registerCleanup(pmix.Infos{dirs(dir + "/tree"), {Key: keyCleanupRecursive, Value: pmix.Bool(true)}}))
-		st.check(s.registerCleanup(pmix.Infos{dirs(dir + "/shared," + dir + "/emptied"), {Key: pmix.KeyCleanupFile, Value: pmix.String(dir + "/emptied/file")}}))
-		if err := s.registerCleanup(pmix.Infos{dirs("relative")}); !errors.Is(err, pmix.StatusBadParameter) {
-			t.Errorf("a relative path gave %v", err)
-		}
-	})
-	s.Close()
-	if left := must(filepath.Glob(dir + "/*")); !slices.Equal(left, []string{dir + "/shared"}) {
-		t.Errorf("left %q, want only the directory that holds another's file", left)
-	}
-	if _, err := os.Stat(scratch); scratch == "" || !os.IsNotExist(err) {
-		t.Errorf("scratch directory %q: %v", scratch, err)
-	}
-}
-
-func TestPlacement(t *testing.T) {
-	t.Parallel()
-	job := blockJob(3, 1)
-	job.Slots = []int{1, 3, 4}
-	h := must(newHead(HeadConfig{Job: job}))
-	for _, n := range h.nodes {
-		n.link = &link{}
-	}
-	for _, test := range []struct {
-		apps []*wire.App
-		want string
-	}{
-		{[]*wire.App{{Count: 3}}, "[1 1 2]"},
-		{[]*wire.App{{Count: 2, Hosts: "n3:2"}, {Count: 2}}, "[2 2 1 1]"},
-		{[]*wire.App{{Count: 6}}, "6 more ranks do not fit in the step's 5 free slots"},
-		{[]*wire.App{{Count: 1, Hosts: "elsewhere"}}, `among "elsewhere"`},
-		{[]*wire.App{{Count: 1}, {Count: 1<<32 - 1}}, "must have from 1 to"},
-		{nil, "names no program"},
-	} {
-		if got := fmt.Sprint(h.place(test.apps)); !strings.Contains(got, test.want) {
-			t.Errorf("%v: got %s, want %s", test.apps, got, test.want)
 		}
 	}
 }

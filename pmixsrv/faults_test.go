@@ -2,13 +2,16 @@ package pmixsrv
 
 import (
 	"errors"
+	"os"
 	"os/exec"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
-	"github.com/gompi-hpc/gompi/internal/pmix"
+	"github.com/gompi-hpc/gompi/internal/job/grace"
+	"github.com/gompi-hpc/gompi/internal/proto/pmix"
+	"github.com/gompi-hpc/gompi/pmixsrv/internal/wire"
 )
 
 const sigkill = syscall.WaitStatus(syscall.SIGKILL)
@@ -25,6 +28,14 @@ func TestDeathIsNamedRatherThanItsConsequences(t *testing.T) {
 	}
 }
 
+func TestDeathIsNamedThoughAChildHoldsTheConnection(t *testing.T) {
+	st := startStep(t, 2, 1)
+	ranks := st.initAll()
+	st.exit(1, exitStatus(3))
+	go ranks[0].Abort(st.ctx, 14, "connection reset") //nolint:errcheck // it is never answered
+	st.wantVerdict("rank 1 on n2 exited with status 3 without finalizing", 3)
+}
+
 func TestOneMessageForManyRanks(t *testing.T) {
 	st := startStep(t, 2, 2)
 	each(st.initAll(), func(r *testRank) { r.die(exitStatus(0)) })
@@ -36,12 +47,11 @@ func TestStatusOfAnothersChildIsFound(t *testing.T) {
 	r, child := st.init(0), exec.Command("sleep", "60")
 	st.check(child.Start())
 	defer child.Wait() //nolint:errcheck // it is killed
-	st.check(st.servers[0].Watch(0, child.Process.Pid, nil))
+	st.check(st.servers[0].Watch(0, child.Process.Pid))
 	st.check(child.Process.Signal(syscall.SIGUSR1))
-	st.eventually("the exit is seen", func() (seen bool) {
-		st.servers[0].locked(func() { seen = st.servers[0].procs[0].exited })
-		return seen
-	})
+	var exited <-chan struct{}
+	st.servers[0].core.Do(func() { exited = st.onServer(0).Exited() })
+	receive(st, "exit", exited)
 	r.Close()
 	st.wantVerdict("rank 0 on n1 was killed by signal 10 (SIGUSR1)", 138)
 }
@@ -97,24 +107,21 @@ func TestStalledFence(t *testing.T) {
 	st.init(0).fence()
 	st.init(1).fence()
 	const missing = "it is missing rank 3 on n2 (init not called) and rank 2 on n2 (busy elsewhere) and n3 (ranks 4-5), where gompid does not answer"
-	if got, want := receive(st, "report", st.reports), "gompi: a fence has held ranks 0-1 on n1 for 1s; "+missing+stillWaitingHint; got != want {
+	if got, want := receive(st, "report", st.reports), "gompi: a fence has held ranks 0-1 on n1 for 1s; "+missing+"; still waiting (set GOMPI_STALL_ABORT to end such a job)"; got != want {
 		t.Errorf("got\n%s\nwant\n%s", got, want)
 	}
-	st.wantVerdict("a fence has held ranks 0-1 on n1 for 2s; "+missing+stallAbortHint, 1)
+	st.wantVerdict("a fence has held ranks 0-1 on n1 for 2s; "+missing+" (GOMPI_STALL_ABORT)", 1)
 }
 
 func TestBusyRankIsNoAlarm(t *testing.T) {
 	st := startStep(t, 2, 1, "GOMPI_STALL_REPORT=1s")
 	ranks := st.initAll()
 	outcome := ranks[0].fence()
-	st.eventually("the head hears of the slow fence", func() (heard bool) {
-		st.head.locked(func() { heard = len(st.head.slowFences) > 0 })
-		return heard
-	})
-	surveyed := make(chan census, 1) // its answers follow those of the head's own survey
-	st.head.locked(func() { st.head.survey(func(c census) { surveyed <- c }) })
-	if c := receive(st, "census", surveyed); len(c.ranks) != 2 || c.ranks[0].WaitsIn != "fence" {
-		t.Errorf("census: %v", c)
+	for rank, waitsIn := range []string{"fence", ""} {
+		st.headHears(rank, "its rank's state", func(m *wire.Message) bool {
+			states := m.GetReply().GetRanks()
+			return len(states) == 1 && states[0].WaitsIn == waitsIn
+		})
 	}
 	st.check(errors.Join(<-ranks[1].fence(), <-outcome))
 	each(ranks, (*testRank).finish)
@@ -137,7 +144,7 @@ func TestSurvivors(t *testing.T) {
 			t.Errorf("waiting on the victim gave %v", err)
 		}
 	}
-	if got := receive(st, "notice", st.reports); got != casualtyText(cause) {
+	if got := receive(st, "notice", st.reports); got != "gompi: "+cause+"; the other ranks go on" {
 		t.Errorf("got %s", got)
 	}
 	survivor.finish()
@@ -157,17 +164,17 @@ func TestSurvivorsThatAllDieFail(t *testing.T) {
 }
 
 func TestSignalToTheWholeJob(t *testing.T) {
-	start := func(t *testing.T) (*testStep, []*testRank) {
+	start := func(t *testing.T, sig syscall.Signal) (*testStep, []*testRank) {
 		st := startStep(t, 2, 1)
 		ranks := st.initAll()
 		for _, s := range st.servers {
-			s.Signalled(syscall.SIGTERM)
+			s.Signalled(sig)
 		}
-		ranks[1].die(syscall.WaitStatus(syscall.SIGTERM))
+		ranks[1].die(syscall.WaitStatus(sig))
 		return st, ranks
 	}
 	t.Run("all die", func(t *testing.T) {
-		st, ranks := start(t)
+		st, ranks := start(t, syscall.SIGTERM)
 		ranks[0].die(syscall.WaitStatus(syscall.SIGTERM))
 		st.wantSuccess()
 	})
@@ -178,17 +185,14 @@ func TestSignalToTheWholeJob(t *testing.T) {
 		st.servers[0].Signalled(syscall.SIGTERM)
 		st.wantSuccess()
 	})
-	t.Run("one is left", func(t *testing.T) {
-		st, _ := start(t)
+	t.Run("one is left after SIGTERM outside Slurm", func(t *testing.T) {
+		st, _ := start(t, syscall.SIGTERM)
 		st.wantVerdict("rank 1 on n2 was killed by signal 15 (SIGTERM) while rank 0 waits for it", 143)
 	})
-}
-
-// crash drops a server's link to the head, as its death would.
-func (st *testStep) crash(node int) {
-	s := st.servers[node]
-	<-s.joined
-	s.locked(func() { _ = s.head.conn.Close() })
+	t.Run("one is left", func(t *testing.T) {
+		st, _ := start(t, syscall.SIGINT)
+		st.wantVerdict("rank 1 on n2 was killed by signal 2 (SIGINT) while rank 0 waits for it", 130)
+	})
 }
 
 func TestServerDeath(t *testing.T) {
@@ -210,10 +214,7 @@ func TestFaultThatGetsTheStepKilledIsStillNamed(t *testing.T) {
 	st := startStep(t, 2, 1)
 	ranks := st.initAll()
 	ranks[1].die(exitStatus(3))
-	st.eventually("the head hears of it", func() (heard bool) {
-		st.head.locked(func() { heard = !st.head.faults.empty() })
-		return heard
-	})
+	st.headHears(1, "the fault", func(m *wire.Message) bool { return m.GetFault() != nil })
 	ranks[0].die(sigkill)
 	st.crash(0)
 	st.crash(1)
@@ -224,7 +225,7 @@ func TestNodeThatNeverJoins(t *testing.T) {
 	st := startBareHead(t, 2, 1, "GOMPI_PEER_TIMEOUT=2s")
 	st.startServer(0)
 	st.init(0)
-	st.wantVerdict("gompid on n2 (rank 1) has not joined after 2s (GOMPI_PEER_TIMEOUT); check that it starts there and can reach "+hostName(), 1)
+	st.wantVerdict("gompid on n2 (rank 1) has not joined after 2s (GOMPI_PEER_TIMEOUT); check that it starts there and can reach "+must(os.Hostname()), 1)
 }
 
 func TestStepWithoutMPIIsNeverFailed(t *testing.T) {
@@ -240,12 +241,32 @@ func TestNoHeadMattersOnlyAtInit(t *testing.T) {
 	st := startBareHead(t, 1, 1)
 	st.head.Close()
 	st.startServer(0)
-	<-st.servers[0].joined
-	st.servers[0].host.drain()
+	<-st.servers[0].core.Joined()
+	st.servers[0].core.Log.Calls.Drain()
 	st.wantNoReport()
 	must(pmix.Dial(st.ctx, st.target(0), nil)).Close()
 	if got := receive(st, "report", st.reports); !strings.HasPrefix(got, "gompi: gompid on n1 cannot join the step's head") {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestAnyNodeSaysThatItHasNoHead(t *testing.T) {
+	for noHead, want := range map[string]string{
+		"":        "gompi: gompid on n2 cannot join the step's head",
+		"no srun": "gompi: no srun",
+	} {
+		t.Run(want, func(t *testing.T) {
+			st := startBareHead(t, 2, 1)
+			st.head.Close()
+			cfg := st.serverConfig(1)
+			cfg.NoHead = noHead
+			st.servers[1] = must(StartServer(cfg))
+			st.envs[1] = must(st.servers[1].Register(1, nil, nil))
+			must(pmix.Dial(st.ctx, st.target(1), nil)).Close()
+			if got := receive(st, "report", st.reports); !strings.HasPrefix(got, want) {
+				t.Errorf("got %s", got)
+			}
+		})
 	}
 }
 
@@ -259,13 +280,13 @@ func TestAServerLetsItsReportOutBeforeItKills(t *testing.T) {
 			st.head.Close()
 			st.startServer(0)
 			rank := exec.CommandContext(st.ctx, "sleep", "600")
-			if err := errors.Join(rank.Start(), st.servers[0].Watch(0, rank.Process.Pid, nil)); err != nil {
+			if err := errors.Join(rank.Start(), st.servers[0].Watch(0, rank.Process.Pid)); err != nil {
 				t.Fatal(err)
 			}
 			began := time.Now()
 			fail(st)
 			receive(st, "report", st.reports)
-			if err := rank.Wait(); st.ctx.Err() != nil || time.Since(began) < reportGrace {
+			if err := rank.Wait(); st.ctx.Err() != nil || time.Since(began) < grace.OwnReport {
 				t.Errorf("the rank ended after %v: %v", time.Since(began), err)
 			}
 		})
@@ -285,16 +306,4 @@ func TestGoReleases(t *testing.T) {
 		st.initAs(0, old)
 		st.wantVerdict("rank 0 on n1 uses gompi 1.0.0 (protocol 1), but rank 1 on n2 uses gompi 3.0.0 (protocol 2-3); rebuild the older program", 1)
 	})
-}
-
-func TestOOMCounterFile(t *testing.T) {
-	for cgroups, want := range map[string]string{
-		"4:memory:/slurm/job_1/step_0\n0::/\n": "/sys/fs/cgroup/memory/slurm/job_1/step_0/memory.oom_control",
-		"0::/job_1/step_0/user/task_0\n":       "/sys/fs/cgroup/job_1/step_0/user/memory.events",
-		"":                                     "",
-	} {
-		if got := oomCounterFile(cgroups); got != want {
-			t.Errorf("%q: got %s, want %s", cgroups, got, want)
-		}
-	}
 }

@@ -13,11 +13,13 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/gompi-hpc/gompi/internal/envlist"
-	"github.com/gompi-hpc/gompi/internal/pmix"
+	"github.com/gompi-hpc/gompi/internal/job/execargs"
+	"github.com/gompi-hpc/gompi/internal/proto/pmix"
+	"github.com/gompi-hpc/gompi/pmixsrv/internal/server"
+	"github.com/gompi-hpc/gompi/pmixsrv/internal/steplog"
 )
 
-const patience = 30 * time.Second
+const stepTimeout = 30 * time.Second
 
 var testToken = []byte("join token")
 
@@ -30,10 +32,13 @@ type testStep struct {
 	addr    string
 	head    *Head
 	servers []*Server
+	taps    []*tap // by node
 	envs    map[int][]string
 	reports chan string
 	killed  chan int
 	log     lockedText
+
+	killDelay func() time.Duration // for the servers that start after it is set
 }
 
 type lockedText struct {
@@ -82,12 +87,12 @@ func startStep(t *testing.T, nodes, perNode int, environ ...string) *testStep {
 
 func startBareHead(t *testing.T, nodes, perNode int, environ ...string) *testStep {
 	t.Parallel()
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), stepTimeout)
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
 	st := &testStep{
 		t: t, ctx: ctx, job: blockJob(nodes, perNode), addr: listener.Addr().String(),
 		environ: append(environ, "GOMPI_CONF=/dev/null", "TMPDIR="+t.TempDir()),
-		servers: make([]*Server, nodes), envs: map[int][]string{}, reports: make(chan string, 100), killed: make(chan int, 1),
+		servers: make([]*Server, nodes), taps: make([]*tap, nodes), envs: map[int][]string{}, reports: make(chan string, 100), killed: make(chan int, 1),
 	}
 	st.head = must(StartHead(HeadConfig{
 		Job: st.job, Listener: listener, Token: testToken, Environ: st.environ,
@@ -107,12 +112,14 @@ func (st *testStep) serverConfig(node int) ServerConfig {
 	perNode := len(st.job.Ranks[node])
 	return ServerConfig{
 		JobName: st.job.Name, JobSize: len(st.job.Nodes) * perNode, Node: node, NodeName: st.job.Nodes[node], LocalRanks: perNode,
-		HeadAddrs: []string{st.addr}, Token: testToken, Environ: st.environ, Log: zerolog.New(&st.log).Level(debug3), Report: st.report,
+		HeadAddrs: []string{st.addr}, Token: testToken, Environ: st.environ, Log: zerolog.New(&st.log).Level(steplog.Debug3), Report: st.report,
+		KillDelay: st.killDelay,
 	}
 }
 
 func (st *testStep) startServer(node int) {
-	s := must(StartServer(st.serverConfig(node)))
+	st.taps[node] = &tap{}
+	s := must(startServer(st.serverConfig(node), st.taps[node]))
 	st.servers[node] = s
 	for _, rank := range st.job.Ranks[node] {
 		st.envs[rank] = must(s.Register(rank, nil, nil))
@@ -129,6 +136,14 @@ func (st *testStep) close() (exitCode int, failed bool) {
 }
 
 func (st *testStep) serverOf(rank int) *Server { return st.servers[rank/len(st.job.Ranks[0])] }
+
+// onServer needs the server's mutex.
+func (st *testStep) onServer(rank int) *server.Rank {
+	s := st.serverOf(rank).core
+	return s.Rank(s.Jobs()[0], rank)
+}
+
+func kval(key string, value pmix.Value) pmix.KVal { return pmix.KVal{Key: key, Value: value} }
 
 func exitStatus(code int) syscall.WaitStatus { return syscall.WaitStatus(code << 8) }
 
@@ -194,8 +209,7 @@ type testRank struct {
 
 func (st *testStep) target(rank int) pmix.Target {
 	return must(pmix.FindTarget(func(name string) string {
-		value := envlist.Get(st.envs[rank], name)
-		return value
+		return execargs.Getenv(st.envs[rank], name)
 	}))
 }
 
@@ -269,7 +283,7 @@ func (r *testRank) fence(members ...int) <-chan error {
 func (r *testRank) waitsIn(what string) {
 	s := r.st.serverOf(r.rank)
 	r.st.eventually("a wait in "+what, func() (waits bool) {
-		s.locked(func() { waits = strings.HasPrefix(s.survey()[s.jobs[0].procs[r.rank].nodeRank].WaitsIn, what) })
+		s.core.Do(func() { waits = strings.HasPrefix(s.core.RankStates()[r.st.onServer(r.rank).NodeRank].WaitsIn, what) })
 		return waits
 	})
 }

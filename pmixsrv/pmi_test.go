@@ -4,19 +4,17 @@ import (
 	"bufio"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net"
 	"os"
+	"os/exec"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
 	"golang.org/x/sys/unix"
 
-	"github.com/gompi-hpc/gompi/internal/pmi"
-	"github.com/gompi-hpc/gompi/internal/pmix"
-	"github.com/gompi-hpc/gompi/internal/rankset"
+	"github.com/gompi-hpc/gompi/internal/proto/pmi"
 )
 
 // pmiRank is the client's end of a PMI socket.
@@ -32,7 +30,8 @@ func startPMIStep(t *testing.T, nodes int) (*testStep, []pmiRank) {
 	var ranks []pmiRank
 	for node := range nodes {
 		pair := must(unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0))
-		st.servers[node] = must(StartServer(st.serverConfig(node)))
+		st.taps[node] = &tap{}
+		st.servers[node] = must(startServer(st.serverConfig(node), st.taps[node]))
 		st.envs[node] = must(st.servers[node].Register(node, os.NewFile(uintptr(pair[0]), "server"), nil))
 		file := os.NewFile(uintptr(pair[1]), "client")
 		conn := must(net.FileConn(file))
@@ -68,6 +67,25 @@ func (r pmiRank) init() {
 	r.say("cmd=init pmi_version=1 pmi_subversion=2", "cmd=response_to_init pmi_version=1 pmi_subversion=1 rc=0")
 }
 
+// startChild starts a process that copies to the rank's socket what is written to it.
+func (r pmiRank) startChild() (*exec.Cmd, io.Writer) {
+	socket := must(r.conn.(*net.UnixConn).File())
+	defer socket.Close()
+	child := exec.CommandContext(r.st.ctx, "cat")
+	child.Stdout = socket
+	input := must(child.StdinPipe())
+	r.st.check(child.Start())
+	r.st.check(unix.SetNonblock(int(socket.Fd()), true)) // Start has cleared that for r.conn too
+	r.st.t.Cleanup(func() { _, _ = child.Process.Kill(), child.Wait() })
+	return child, input
+}
+
+// The requests that open and abort a conversation, and the answer to the first.
+var pmiDialects = map[string]struct{ init, welcome, abort string }{
+	"PMI-1": {"cmd=init pmi_version=1 pmi_subversion=1", "cmd=response_to_init pmi_version=1 pmi_subversion=1 rc=0", "cmd=abort exitcode=1\n"},
+	"PMI-2": {"cmd=init pmi_version=2 pmi_subversion=0", "cmd=response_to_init pmi_version=2 pmi_subversion=0 rc=0", "10    cmd=abort;"},
+}
+
 func TestPMIRanksRunProgramsInTurn(t *testing.T) {
 	st, ranks := startPMIStep(t, 2)
 	for run := range 2 {
@@ -92,20 +110,77 @@ func TestPMIRanksRunProgramsInTurn(t *testing.T) {
 	if log := st.log.String(); !strings.Contains(log, "get_ranks2hosts, which is not supported") || strings.Contains(log, "run=") {
 		t.Errorf("the log must name the unknown request, and no value:\n%s", log)
 	}
+	st.wantRefusal("get_ranks2hosts, which is not supported")
 	st.exit(0, 0)
 	st.exit(1, 0)
 	st.wantSuccess()
+}
+
+// wantRefusal takes the next report.
+func (st *testStep) wantRefusal(reason string) {
+	st.t.Helper()
+	if got := receive(st, "refusal", st.reports); !strings.HasPrefix(got, "gompi: rank") || !strings.Contains(got, reason) {
+		st.t.Errorf("got %q, want a refusal with %q", got, reason)
+	}
 }
 
 func TestChildOnThePMISocketLeavesTheRankAlone(t *testing.T) {
 	st, ranks := startPMIStep(t, 1)
 	r := ranks[0]
 	r.init()
-	r.say("cmd=init pmi_version=1 pmi_subversion=1", "cmd=refused rc=1")
-	r.send("cmd=abort exitcode=15")
+	child, input := r.startChild()
+	must(fmt.Fprint(input, "cmd=init pmi_version=1 pmi_subversion=1\ncmd=get_appnum\ncmd=abort exitcode=15\n"))
+	r.expect("cmd=refused rc=1")
+	r.expect("cmd=refused rc=1")
+	if err := child.Wait(); fmt.Sprint(err) != "signal: killed" {
+		t.Errorf("the child ended with %v", err)
+	}
+	st.wantRefusal("already running an MPI program")
 	r.say("cmd=barrier_in", "cmd=barrier_out rc=0", "cmd=finalize", "cmd=finalize_ack rc=0")
 	st.exit(0, 0)
 	st.wantSuccess()
+}
+
+func TestPMIProcessMayInitForEachSession(t *testing.T) {
+	for name, dialect := range pmiDialects {
+		t.Run(name, func(t *testing.T) {
+			st, ranks := startPMIStep(t, 1)
+			r := ranks[0]
+			r.say(dialect.init, dialect.welcome, dialect.init, dialect.welcome)
+			_, child := r.startChild()
+			must(fmt.Fprintln(child, dialect.init))
+			r.expect("cmd=refused rc=1")
+			st.wantRefusal("already running an MPI program")
+			r.say(dialect.init, dialect.welcome)
+			r.say("cmd=finalize", "cmd=finalize_ack rc=0")
+			st.exit(0, 0)
+			st.wantSuccess()
+		})
+	}
+}
+
+func TestPMIProcessThatAbortsIsStoppedAndThenKilled(t *testing.T) {
+	for name, dialect := range pmiDialects {
+		t.Run(name, func(t *testing.T) {
+			st, ranks := startPMIStep(t, 1)
+			child, input := ranks[0].startChild()
+			must(fmt.Fprintln(input, dialect.init))
+			ranks[0].expect(dialect.welcome)
+			var status syscall.WaitStatus
+			st.taps[0].mu.Lock() // so there is no verdict yet
+			must(fmt.Fprint(input, dialect.abort))
+			must(syscall.Wait4(child.Process.Pid, &status, syscall.WUNTRACED, nil))
+			st.taps[0].mu.Unlock()
+			if !status.Stopped() {
+				t.Fatalf("want it stopped, got the status %#x", status)
+			}
+			if err := child.Wait(); fmt.Sprint(err) != "signal: killed" {
+				t.Errorf("it ended with %v", err)
+			}
+			st.exit(0, 0)
+			st.wantVerdict("rank 0 on n1 aborted with code 1", 1)
+		})
+	}
 }
 
 func TestOversizedPMIRequestEndsTheJob(t *testing.T) {
@@ -114,57 +189,5 @@ func TestOversizedPMIRequestEndsTheJob(t *testing.T) {
 	_, _ = io.WriteString(ranks[0].conn, "cmd=put key=k value="+strings.Repeat("x", 2*pmi.MaxMessage)) // the server hangs up midway
 	if got := receive(st, "a report", st.reports); !strings.Contains(got, "rank 0 on n1") || !strings.Contains(got, "more than 262144 bytes") {
 		t.Errorf("got %q", got)
-	}
-}
-
-// placeByMapping reads a mapping as MPICH does.
-func placeByMapping(text string, size int) (nodeOf []int) {
-	triples := strings.Split(strings.TrimPrefix(text, "(vector,("), "),(")
-	for i := 0; len(nodeOf) < size; i++ {
-		var first, nodes, perNode int
-		_ = must(fmt.Sscanf(triples[i%len(triples)], "%d,%d,%d", &first, &nodes, &perNode))
-		for node := range nodes {
-			nodeOf = append(nodeOf, slices.Repeat([]int{first + node}, perNode)...)
-		}
-	}
-	return nodeOf[:size]
-}
-
-func TestProcessMapping(t *testing.T) {
-	for want, blocks := range map[string][]rankset.Block{
-		"(vector,(0,1000,64))":     {{Nodes: 1000, PerNode: 64, Rounds: 1}},
-		"(vector,(0,1000,1))":      {{Nodes: 1000, PerNode: 1, Rounds: 500}, {Nodes: 7, PerNode: 1, Rounds: 1}},
-		"(vector,(0,1,3),(1,1,2))": {{FirstNode: 5, Nodes: 1, PerNode: 3, Rounds: 1}, {FirstNode: 2, Nodes: 1, PerNode: 2, Rounds: 1}},
-		"":                         {{Nodes: 3, PerNode: 1, Rounds: 500}, {Nodes: 2, PerNode: 1, Rounds: 2}},
-	} {
-		if got := processMapping(must(rankset.FromBlocks(blocks...))); got != want {
-			t.Errorf("%v: got %q, want %q", blocks, got, want)
-		}
-	}
-	for seed := range uint64(300) {
-		random := rand.New(rand.NewPCG(seed, 3))
-		period, nodes := make([]int, 1+random.IntN(30)), 0
-		for i := range period {
-			period[i] = random.IntN(min(nodes+1, 5))
-			nodes = max(nodes, period[i]+1)
-		}
-		want := append(slices.Repeat(period, 1+random.IntN(3)), period[:random.IntN(len(period))]...)
-		text := processMapping(rankset.NewMap(want))
-		if text == "" || !slices.Equal(placeByMapping(text, len(want)), want) {
-			t.Fatalf("seed %d: %q does not describe %v", seed, text, want)
-		}
-	}
-}
-
-func TestPMI2SpawnSplitsPrograms(t *testing.T) {
-	request := pmi.New("spawn").With("ncmds", "2").
-		With("subcmd", "a").With("maxprocs", "2").With("argv0", "x").With("argv1", "y;z").
-		With("subcmd", "b").With("maxprocs", "1").With("infokey0", "wdir").With("infoval0", "/d").With("infokey1", "host").With("infoval1", "n2")
-	want := []pmix.App{
-		{Command: "a", Args: []string{"a", "x", "y;z"}, Count: 2, Infos: []pmix.Info{{Key: keyHost, Value: pmix.String("")}}},
-		{Command: "b", Args: []string{"b"}, Count: 1, Dir: "/d", Infos: []pmix.Info{{Key: keyHost, Value: pmix.String("n2")}}},
-	}
-	if diff := cmp.Diff(want, appsV2(request)); diff != "" {
-		t.Error(diff)
 	}
 }

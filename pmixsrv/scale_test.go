@@ -2,6 +2,7 @@ package pmixsrv
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"net"
 	"runtime"
@@ -11,10 +12,20 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/gompi-hpc/gompi/internal/hello"
-	"github.com/gompi-hpc/gompi/internal/netif"
-	"github.com/gompi-hpc/gompi/internal/pmix"
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/gompi-hpc/gompi/internal/diag/inspect"
+	"github.com/gompi-hpc/gompi/internal/diag/stall"
+	"github.com/gompi-hpc/gompi/internal/job/procid"
+	"github.com/gompi-hpc/gompi/internal/net/hello"
+	"github.com/gompi-hpc/gompi/internal/net/netif"
+	"github.com/gompi-hpc/gompi/internal/proto/pmix"
 	"github.com/gompi-hpc/gompi/internal/settings"
+	"github.com/gompi-hpc/gompi/pmixsrv/internal/head"
+	"github.com/gompi-hpc/gompi/pmixsrv/internal/link"
+	"github.com/gompi-hpc/gompi/pmixsrv/internal/procwatch"
+	"github.com/gompi-hpc/gompi/pmixsrv/internal/server"
+	"github.com/gompi-hpc/gompi/pmixsrv/internal/server/fence"
 )
 
 // memoryNetwork joins a head and servers by pipes. It leaves out the hello and its challenge.
@@ -52,20 +63,20 @@ func (c countedConn) Write(b []byte) (int, error) {
 	return c.Conn.Write(b)
 }
 
-func endpointOf(id hello.Identity) string { return fmt.Sprintf("%d/10.0.0.%d", id.Role, id.Index) }
+func endpointOf(id hello.Hello) string { return fmt.Sprintf("%d/10.0.0.%d", id.Role, id.Rank) }
 
-func (h *memoryHost) listen(cfg netif.Config) (acceptor, string, error) {
+func (h *memoryHost) Listen(cfg netif.Config) (link.Acceptor, string, error) {
 	l := &memoryListener{host: h, arrivals: make(chan arrival)}
 	l.closed, l.close = context.WithCancel(context.Background())
-	h.listeners.Store(endpointOf(cfg.Self.Identity), l)
-	return l, endpointOf(cfg.Self.Identity), nil
+	h.listeners.Store(endpointOf(cfg.Self), l)
+	return l, endpointOf(cfg.Self), nil
 }
 
-func (h *memoryHost) dialHead(ctx context.Context, cfg netif.Config, _ []string) (net.Conn, error) {
-	return h.dial(ctx, cfg, endpointOf(hello.Identity{Role: hello.Head}), hello.Identity{})
+func (h *memoryHost) DialHead(ctx context.Context, cfg netif.Config, _ []string) (net.Conn, error) {
+	return h.Dial(ctx, cfg, endpointOf(hello.Hello{Role: hello.Head}), procid.ID{})
 }
 
-func (h *memoryHost) dial(_ context.Context, cfg netif.Config, endpoint string, _ hello.Identity) (net.Conn, error) {
+func (h *memoryHost) Dial(_ context.Context, cfg netif.Config, endpoint string, _ procid.ID) (net.Conn, error) {
 	found, _ := h.listeners.Load(endpoint)
 	l, listens := found.(*memoryListener)
 	if !listens {
@@ -81,7 +92,7 @@ func (h *memoryHost) dial(_ context.Context, cfg netif.Config, endpoint string, 
 	}
 }
 
-func (l *memoryListener) accept() (net.Conn, hello.Hello, error) {
+func (l *memoryListener) Accept() (net.Conn, hello.Hello, error) {
 	select {
 	case a := <-l.arrivals:
 		return a.conn, a.peer, nil
@@ -97,25 +108,41 @@ func (l *memoryListener) Close() error {
 
 // simulation runs the real head and servers, with ranks that are calls into them.
 type simulation struct {
-	head    *Head
-	servers []*Server
-	hosts   []*memoryHost
-	perNode int
+	name     string
+	head     *head.Head
+	servers  []*server.Server
+	hosts    []*memoryHost
+	headHost *memoryHost
+	perNode  int
 }
 
 func startSimulation(nodes, perNode int) *simulation {
+	return startPartOfSimulation(nodes, perNode, func(int) bool { return true })
+}
+
+// startPartOfSimulation starts the servers of only some nodes.
+func startPartOfSimulation(nodes, perNode int, runs func(node int) bool) *simulation {
 	job, network := blockJob(nodes, perNode), &memoryNetwork{}
-	sim := &simulation{head: must(newHead(HeadConfig{Job: job, Environ: []string{"GOMPI_CONF=/dev/null"}})), perNode: perNode}
-	l, _, _ := (&memoryHost{memoryNetwork: network}).listen(netif.Config{Self: hello.Hello{Identity: hello.Identity{Role: hello.Head}}})
-	sim.head.serve(l)
+	job.Name = "simulated." + rand.Text()                                // gompi inspect finds a job by its name
+	environ := []string{"GOMPI_CONF=/dev/null", "GOMPI_PEER_TIMEOUT=1h"} // the head waits that long for the other nodes
+	sim := &simulation{name: job.Name, head: must(head.New(HeadConfig{Job: job, Environ: environ})), perNode: perNode}
+	sim.headHost = &memoryHost{memoryNetwork: network}
+	l, _, _ := sim.headHost.Listen(netif.Config{Self: hello.Hello{Role: hello.Head}})
+	sim.head.Serve(l)
 	defaults := settings.Defaults()
 	for node, name := range job.Nodes {
+		if !runs(node) {
+			continue
+		}
 		host := &memoryHost{memoryNetwork: network}
 		cfg := ServerConfig{JobName: job.Name, JobSize: nodes * perNode, Node: node, NodeName: name, LocalRanks: perNode}
-		sim.servers, sim.hosts = append(sim.servers, startServer(cfg, defaults, host)), append(sim.hosts, host)
+		s := server.New(cfg, defaults, host)
+		s.Start()
+		sim.servers = append(sim.servers, s)
+		sim.hosts = append(sim.hosts, host)
 	}
 	for _, s := range sim.servers {
-		<-s.joined
+		<-s.Joined()
 	}
 	return sim
 }
@@ -129,7 +156,7 @@ func (sim *simulation) close() {
 }
 
 // everyRank starts operations on all ranks, and waits for each that is announced through expect.
-func (sim *simulation) everyRank(tb testing.TB, start func(p *proc, expect func() func(error))) {
+func (sim *simulation) everyRank(tb testing.TB, start func(p *server.Rank, expect func() func(error))) {
 	var open sync.WaitGroup
 	expect := func() func(error) {
 		open.Add(1)
@@ -141,9 +168,10 @@ func (sim *simulation) everyRank(tb testing.TB, start func(p *proc, expect func(
 		}
 	}
 	for _, s := range sim.servers {
-		s.locked(func() {
-			for _, p := range s.procs {
-				start(p, expect)
+		s.Do(func() {
+			job := s.Jobs()[0]
+			for _, rank := range job.Local {
+				start(s.Rank(job, rank), expect)
 			}
 		})
 	}
@@ -170,26 +198,29 @@ func (sim *simulation) partners(rank int) []int {
 // startUp does what a Go job does at init, and one fence over all its ranks.
 func (sim *simulation) startUp(tb testing.TB) {
 	endpoint := []pmix.KVal{kval("endpoint", pmix.String(strings.Repeat("e", 100)))}
-	sim.everyRank(tb, func(p *proc, expect func() func(error)) {
-		expect()(p.begin("gompi"))
-		p.isGo = true
-		p.announce(pmix.Announcement{Release: "1.0.0", ProtocolMin: 1, ProtocolMax: 1})
-		expect()(p.commit(endpoint, endpoint))
+	sim.everyRank(tb, func(p *server.Rank, expect func() func(error)) {
+		expect()(p.Init("gompi", nil, procwatch.Caller{}, true))
+		p.Announce(pmix.Announcement{Release: "1.0.0", ProtocolMin: 1, ProtocolMax: 1})
+		expect()(p.Commit(endpoint, endpoint))
 	})
-	sim.everyRank(tb, func(p *proc, expect func() func(error)) {
-		for _, partner := range sim.partners(p.rank) {
+	sim.everyRank(tb, func(p *server.Rank, expect func() func(error)) {
+		for _, partner := range sim.partners(p.Number) {
 			done := expect()
-			p.get(&get{job: p.job, rank: partner, key: "endpoint", wait: true, done: func(_ *rankData, err error) { done(err) }})
+			p.Get(&server.Get{Job: p.Job(), Rank: partner, Key: "endpoint", Wait: true, Done: func(_ *server.RankData, err error) { done(err) }})
 		}
 	})
 }
 
 func (sim *simulation) fence(tb testing.TB) (depth int) {
-	sim.everyRank(tb, func(p *proc, expect func() func(error)) {
+	sim.everyRank(tb, func(p *server.Rank, expect func() func(error)) {
 		done := expect()
-		p.enter(collective{kind: "fence", members: wholeJob(p.job), done: func(_ uint64, err error) { done(err) }})
+		p.Fence(fence.Entry{Kind: "fence", Members: fence.WholeJob(p.Job()), Done: func(result fence.Result, err error) {
+			if p.Number == 0 {
+				depth = result.Depth
+			}
+			done(err)
+		}}, false)
 	})
-	sim.servers[0].locked(func() { depth = sim.servers[0].fenceDepth })
 	return depth
 }
 
@@ -226,6 +257,9 @@ func BenchmarkScale(b *testing.B) {
 				b.ReportMetric(float64(sim.fence(b)), "depth")
 				_, most = sim.traffic()
 				b.ReportMetric(most, "max-fence-bytes/node")
+				sim.exchangeAsOpenMPI(b)
+				_, most = sim.traffic()
+				b.ReportMetric(most, "max-collect-bytes/node")
 				sim.close()
 			}
 		})
@@ -247,5 +281,34 @@ func TestTrafficIsFlatAndDepthLogarithmic(t *testing.T) {
 	}
 	if means[1] > 1.25*means[0] {
 		t.Errorf("bytes at a node grew from %.0f to %.0f", means[0], means[1])
+	}
+}
+
+func (sim *simulation) inspect(t *testing.T) *stall.Report {
+	t.Helper()
+	jobs := must(inspect.Jobs())
+	return must(jobs[slices.IndexFunc(jobs, func(j inspect.Job) bool { return j.Name == sim.name })].Ask(inspect.Request{}))
+}
+
+func TestASurveyFollowsTheStatesAndNotTheRanks(t *testing.T) {
+	t.Parallel()
+	const nodes, perNode, last = 274, 8, 274*8 - 1
+	sim := startSimulation(nodes, perNode)
+	defer sim.close()
+	sim.everyRank(t, func(p *server.Rank, expect func() func(error)) {
+		expect()(p.Init("an MPI", nil, procwatch.Caller{}, false))
+	})
+	want := []stall.Group{{Ranks: fmt.Sprint("0-", last), Hosts: "n[1-274]", Doing: stall.Doing{State: "unknown", Known: "running, with an MPI"}}}
+	if diff := cmp.Diff(want, sim.inspect(t).Groups); diff != "" {
+		t.Errorf("before any fence has linked the servers: %s", diff)
+	}
+
+	sim.fence(t)
+	sim.headHost.bytes.Store(0)
+	if diff := cmp.Diff(want, sim.inspect(t).Groups); diff != "" {
+		t.Errorf("through the tree: %s", diff)
+	}
+	if bytes := sim.headHost.bytes.Load(); bytes > 200 {
+		t.Errorf("the survey of %d ranks in one state took %d bytes at the head", last+1, bytes)
 	}
 }

@@ -1,4 +1,4 @@
-# Packages, and the files that they ship beside the programs. docs/install.md is the manual.
+# Packages, and the files that they ship beside the programs. docs/admin/install.md is the manual.
 
 DATADIR    ?= $(PREFIX)/share
 MODULEDIR  ?= $(DATADIR)/modulefiles
@@ -6,7 +6,7 @@ ZSH_DIR    ?= $(DATADIR)/zsh/site-functions
 DIST       ?= $(BUILD)/dist
 RPM_FLAGS  ?=
 
-VERSION   = $(shell sed -n 's/^var Release = "\(.*\)"$$/\1/p' internal/version/version.go)
+VERSION   = $(shell sed -n 's/^var Release = "\(.*\)"$$/\1/p' internal/proto/version/version.go)
 TARBALL   = $(abspath $(DIST))/gompi-$(VERSION).tar.gz
 GENERATED = $(BUILD)/share
 SETTINGS  = $(DESTDIR)/etc/gompi/gompi.conf

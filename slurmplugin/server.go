@@ -8,14 +8,21 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
 	"time"
 
-	"github.com/gompi-hpc/gompi/internal/envlist"
-	"github.com/gompi-hpc/gompi/internal/hostlist"
-	"github.com/gompi-hpc/gompi/internal/netif"
+	"github.com/gompi-hpc/gompi/internal/goruntime"
+	"github.com/gompi-hpc/gompi/internal/job/execargs"
+	"github.com/gompi-hpc/gompi/internal/job/grace"
+	"github.com/gompi-hpc/gompi/internal/job/hostlist"
+	"github.com/gompi-hpc/gompi/internal/job/ptracer"
+	"github.com/gompi-hpc/gompi/internal/job/rankenv"
+	"github.com/gompi-hpc/gompi/internal/job/rankmark"
+	"github.com/gompi-hpc/gompi/internal/job/slurmkill"
+	"github.com/gompi-hpc/gompi/internal/net/netif"
 	"github.com/gompi-hpc/gompi/internal/settings"
 	"github.com/gompi-hpc/gompi/pmixsrv"
 	"github.com/gompi-hpc/gompi/slurmplugin/internal/conversation"
@@ -27,47 +34,60 @@ var jobSignals = []os.Signal{
 	syscall.SIGALRM, syscall.SIGTERM, syscall.SIGXCPU,
 }
 
-// orphanLimit is how long a server without slurmstepd waits for tasks, which may never have started.
-const orphanLimit = 5 * time.Second
+// catchJobSignals also drops SIGRTMIN, the one real-time signal that would end a Go program.
+func catchJobSignals(caught chan<- os.Signal) {
+	const rtMin = 34
+	signal.Notify(caught, jobSignals...)
+	_ = goruntime.DivertSignal(rtMin, -1) // it fails only on other processors
+}
 
 // node is the server of one step on one node, with its link to slurmstepd.
 type node struct {
 	name      string
+	jobSize   int
+	local     []string // the node's ranks, by Slurm's local id
 	server    *pmixsrv.Server
 	stepd     *conversation.Channel
 	inherited []string // the tasks' environment as Slurm made it
-	environ   []string // the same without the join token
+	environ   []string // the same without the join token, and with our pid
 	refused   sync.Once
+	statuses  statuses
 
 	mu     sync.Mutex
 	rankOf map[int]int // by pid; only serveStepd writes it
 }
 
 // runServer hosts the node's server. Its output streams are those of the node's first task.
-func runServer(brief *conversation.Brief, stepd *conversation.Channel) error {
+func runServer(params *conversation.Params, stepd *conversation.Channel) error {
 	syscall.CloseOnExec(int(progress))
 	signals := make(chan os.Signal, len(jobSignals))
-	signal.Notify(signals, jobSignals...)
+	catchJobSignals(signals)
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // our streams end with slurmstepd
-	n := &node{stepd: stepd, inherited: brief.All("env"), rankOf: map[int]int{}}
-	n.name = envlist.Get(n.inherited, "SLURMD_NODENAME")
+	n := &node{stepd: stepd, inherited: params.All("env"), rankOf: map[int]int{}}
+	n.statuses.complete = make(chan struct{})
+	n.name = execargs.Getenv(n.inherited, "SLURMD_NODENAME")
 	n.environ = slices.DeleteFunc(slices.Clone(n.inherited), func(entry string) bool {
-		return strings.HasPrefix(entry, conversation.StepVariable+"=")
+		name, _, _ := strings.Cut(entry, "=")
+		return slices.Contains([]string{conversation.StepVariable, conversation.ChildrenVariable, conversation.CommandVariable, ptracer.ServerVariable}, name)
 	})
-	cfg, err := n.configure(brief)
+	n.environ = append(n.environ, ptracer.ServerEntry())
+	cfg, err := n.configure(params)
 	if err != nil {
 		return err
 	}
-	if n.server, err = pmixsrv.StartServer(cfg); err != nil {
+	n.jobSize = cfg.JobSize
+	n.local = strings.Split(execargs.Getenv(n.inherited, "SLURM_GTIDS"), ",")
+	n.server, err = pmixsrv.StartServer(cfg)
+	if err != nil {
 		return err
 	}
 	progress.Serving()
 	orphaned := make(chan struct{})
 	go func() {
-		n.server.AwaitHead() // or ranks could outlive a server that nobody misses
+		n.server.AwaitHead() // first, so that the head notices if this server dies while its ranks run
 		n.serveStepd()
 		n.server.Fail(fmt.Sprintf(msgStepdDied, n.name))
-		time.Sleep(orphanLimit)
+		time.Sleep(grace.Orphaned)
 		close(orphaned)
 	}()
 	defer stepd.Send("tidy")
@@ -77,6 +97,7 @@ func runServer(brief *conversation.Brief, stepd *conversation.Channel) error {
 		case sig := <-signals:
 			n.server.Signalled(sig.(syscall.Signal))
 		case <-n.server.Done():
+			n.statuses.await()
 			return nil
 		case <-orphaned:
 			return nil
@@ -84,33 +105,48 @@ func runServer(brief *conversation.Brief, stepd *conversation.Channel) error {
 	}
 }
 
-func (n *node) configure(brief *conversation.Brief) (pmixsrv.ServerConfig, error) {
-	step, err := conversation.ParseStep(envlist.Get(n.inherited, conversation.StepVariable))
+func (n *node) configure(params *conversation.Params) (pmixsrv.ServerConfig, error) {
+	step, err := conversation.ParseStep(execargs.Getenv(n.inherited, conversation.StepVariable))
 	if err != nil {
 		return pmixsrv.ServerConfig{}, err
 	}
-	index := brief.Number("node")
+	index := params.Number("node")
 	if step.Nodes != "" {
 		names, err := hostlist.Expand(step.Nodes)
-		if index = slices.Index(names, n.name); index < 0 {
+		index = slices.Index(names, n.name)
+		if index < 0 {
 			return pmixsrv.ServerConfig{}, errors.Join(err, fmt.Errorf("node %q is not among the step's %s", n.name, step.Nodes))
 		}
 	}
+	var noHead string
+	if step.FromDaemon() {
+		step.ID = execargs.Getenv(n.environ, "SLURM_JOB_ID") + "." + execargs.Getenv(n.environ, "SLURM_STEP_ID")
+		noHead = fmt.Sprintf(msgNoSrun, step.ID)
+	}
 	log := slurmdLog(func(level settings.Level, line string) { n.stepd.Send("%v %s", level, line) })
+	site, _ := settings.Load(nil) // without the user's variables; the head reports a bad value
 	return pmixsrv.ServerConfig{
-		JobName:    jobName(step.ID),
-		JobSize:    brief.Number("tasks"),
-		Node:       index,
-		NodeName:   n.name,
-		LocalRanks: brief.Number("local-tasks"),
-		HeadAddrs:  []string{net.JoinHostPort(envlist.Get(n.environ, "SLURM_SRUN_COMM_HOST"), step.Port)},
-		Token:      []byte(step.Token),
-		Environ:    n.environ,
-		Log:        log.upTo(settings.Level(brief.Number("log-level"))),
-		Report:     func(text string) { fmt.Fprintln(os.Stderr, text) },
-		Spawn:      n.spawn,
-		TrackFile:  func(path string) { n.stepd.Send("litter %s", path) },
-	}, brief.Err()
+		ServesSampler: true,
+		JobName:       jobName(step.ID),
+		JobSize:       params.Number("tasks"),
+		Node:          index,
+		NodeName:      n.name,
+		LocalRanks:    params.Number("local-tasks"),
+		HeadAddrs:     []string{net.JoinHostPort(execargs.Getenv(n.environ, "SLURM_SRUN_COMM_HOST"), step.Port)},
+		Token:         []byte(step.Token),
+		NoHead:        noHead,
+		Environ:       n.environ,
+		Command:       execargs.Getenv(n.inherited, conversation.CommandVariable),
+		Log:           log.upTo(settings.Level(params.Number("log-level"))),
+		Report:        func(text string) { fmt.Fprintln(os.Stderr, text) },
+		KillDelay:     slurmkill.Job{ID: execargs.Getenv(n.environ, "SLURM_JOB_ID"), Environ: n.environ}.Delay,
+		Spawn:         n.spawn,
+		TrackFile:     func(path string) { n.stepd.Send("litter %s", path) },
+		Summarize:     func(s *pmixsrv.Summary) { n.stepd.Send("summary %s", stepLine(step.ID, n.jobSize, s)) },
+		WantSummary:   site.StepLog,
+
+		WaitsForChildren: execargs.Getenv(n.inherited, conversation.ChildrenVariable) != "",
+	}, params.Err()
 }
 
 // serveStepd returns only if slurmstepd dies.
@@ -120,19 +156,22 @@ func (n *node) serveStepd() {
 		if err != nil {
 			return
 		}
-		var rank, pid int
+		var pid, count int
 		var status syscall.WaitStatus
-		if _, err := fmt.Sscanf(message, "task %d %d", &rank, &pid); err == nil {
+		if task, err := conversation.ParseTask(message); err == nil {
 			n.mu.Lock()
-			n.rankOf[pid] = rank
+			n.rankOf[task.PID] = task.Rank
 			n.mu.Unlock()
-			if err := n.admit(rank, pid, socket); err != nil {
-				n.refuse(rank, socket, err)
+			if err := n.admit(task.Rank, task.PID, socket); err != nil {
+				n.refuse(task.Rank, socket, err)
 			}
 		} else if _, err := fmt.Sscanf(message, "exit %d %d", &pid, &status); err == nil {
 			if rank, ok := n.rankOf[pid]; ok {
 				n.server.Exited(rank, status)
 			}
+			n.statuses.received()
+		} else if _, err := fmt.Sscanf(message, "statuses %d", &count); err == nil {
+			n.statuses.expect(count)
 		}
 	}
 }
@@ -149,24 +188,30 @@ func (n *node) admit(rank, pid int, socket *os.File) error {
 	if socket == nil {
 		return syscall.EMFILE // the kernel drops a descriptor that it cannot install
 	}
+	localRank := slices.Index(n.local, strconv.Itoa(rank))
+	if localRank < 0 {
+		return errors.New("it is not in Slurm's SLURM_GTIDS")
+	}
 	// The server takes the socket over, but reads from it only what the task sends after exec.
 	answer, err := net.FileConn(socket)
 	if err != nil {
 		return err
 	}
 	defer answer.Close()
-	environ, err := n.server.Register(rank, socket, slices.Clone(n.environ))
+	position := rankenv.Position{Rank: rank, Size: n.jobSize, LocalRank: localRank, LocalSize: len(n.local)}
+	environ, err := n.server.Register(rank, socket, position.ForTask(n.environ))
 	if err != nil {
 		return err
 	}
-	if err := n.server.Watch(rank, pid, nil); err != nil {
+	if err := n.server.Watch(rank, pid); err != nil {
 		return err
 	}
+	rankmark.Mark{Rank: rank, Size: n.jobSize}.Set(pid)
 	_, _ = answer.Write(conversation.Answer(n.inherited, environ)) // the server notices a task that has died
 	return nil
 }
 
-// refuse ends the step because a task cannot be admitted. The tasks after it fail alike, unsaid.
+// refuse ends the step because a task cannot be admitted. Later tasks fail too, with no message.
 func (n *node) refuse(rank int, socket *os.File, cause error) {
 	n.refused.Do(func() {
 		progress.Explained()

@@ -5,11 +5,15 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/gompi-hpc/gompi/internal/goruntime"
+	"github.com/gompi-hpc/gompi/internal/job/ptracer/trampoline"
 )
 
-const defaultTimerSlack = 50_000 // nanoseconds
+const defaultTimerSlack = 50 * time.Microsecond
 
 // inheritedLimits are those that Slurm propagates to tasks.
 var inheritedLimits = []int{
@@ -19,7 +23,7 @@ var inheritedLimits = []int{
 
 // spawn starts a rank that Slurm knows nothing of. It is in the step's cgroup already, as our
 // child, but we have neither the tasks' CPUs nor their resource limits, so it is given those.
-func (n *node) spawn(cmd *exec.Cmd, _ int) error {
+func (n *node) spawn(cmd *exec.Cmd, _, _ int) error {
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 	var cpus unix.CPUSet
 	limits := map[int]unix.Rlimit{}
@@ -38,7 +42,7 @@ func (n *node) spawn(cmd *exec.Cmd, _ int) error {
 			}
 		}
 	}
-	if err := startOn(cmd, &cpus); err != nil {
+	if err := trampoline.Start(cmd, func(cmd *exec.Cmd) error { return startOn(cmd, &cpus) }); err != nil {
 		return err
 	}
 	for resource, limit := range limits {
@@ -53,10 +57,9 @@ func (n *node) spawn(cmd *exec.Cmd, _ int) error {
 func startOn(cmd *exec.Cmd, cpus *unix.CPUSet) error {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	_ = unix.Prctl(unix.PR_SET_TIMERSLACK, defaultTimerSlack, 0, 0, 0) // the plugin raised ours
 	var ours unix.CPUSet
 	if unix.SchedGetaffinity(0, &ours) == nil && unix.SchedSetaffinity(0, cpus) == nil {
 		defer func() { _ = unix.SchedSetaffinity(0, &ours) }()
 	}
-	return cmd.Start()
+	return goruntime.StartWithTimerSlack(cmd, defaultTimerSlack) // the plugin raised ours
 }

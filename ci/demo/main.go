@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/gompi-hpc/gompi/internal/testcluster"
+	"github.com/gompi-hpc/gompi/test/testcluster"
 )
 
 const exitUnavailable = 77

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/gompi-hpc/gompi/internal/launchplan"
-	"github.com/gompi-hpc/gompi/internal/launchplan/pluginrpc"
+	"github.com/gompi-hpc/gompi/internal/proto/launchplan"
+	"github.com/gompi-hpc/gompi/internal/proto/launchplan/pluginrpc"
 )
 
 func main() {

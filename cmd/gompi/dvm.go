@@ -8,11 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gompi-hpc/gompi/internal/hostlist"
+	"github.com/gompi-hpc/gompi/internal/job/hostlist"
 	"github.com/gompi-hpc/gompi/launch"
 )
-
-func init() { register(newDVMCommand) }
 
 func newDVMCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -72,7 +70,7 @@ func newDVMRunCommand() *cobra.Command {
 until enough slots are free. One with more ranks than the DVM has slots waits for
 all of them. --host picks among the DVM's hosts.
 
-Unless you set GOMAXPROCS or use --bind-to, a Go rank runs on as many threads as
+Unless you set GOMAXPROCS, an unbound Go rank runs on as many threads as
 its host has CPUs for each slot.`,
 		Example:               "  gompi dvm run -n 4 ./app",
 		DisableFlagsInUseLine: true,
@@ -126,7 +124,8 @@ func summarizeDVM(status launch.DVMStatus) string {
 	slots := 0
 	for _, h := range status.Hosts {
 		if h.State == "up" {
-			names, slots = append(names, h.Name), slots+h.Slots
+			names = append(names, h.Name)
+			slots += h.Slots
 		}
 	}
 	return fmt.Sprintf("DVM %s is up on %s (slots: %d, pid: %d)", status.Name, hostlist.Compress(names), slots, status.PID)

@@ -9,12 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gompi-hpc/gompi/internal/detect"
+	"github.com/gompi-hpc/gompi/internal/job/detect"
+	"github.com/gompi-hpc/gompi/internal/job/rankmark"
+	"github.com/gompi-hpc/gompi/internal/proto/version"
 	"github.com/gompi-hpc/gompi/internal/settings"
-	"github.com/gompi-hpc/gompi/internal/version"
 )
-
-func init() { register(newInfoCommand) }
 
 func newInfoCommand() *cobra.Command {
 	return &cobra.Command{
@@ -35,7 +34,7 @@ broken.`,
 		},
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			s, badSetting := settings.Load(os.Environ())
-			chosen, answers := detect.Select(detect.Process(s))
+			chosen, answers := detect.Select(detect.Process(s, rankmark.Own))
 			if err := writeInfo(cmd.OutOrStdout(), s, answers); err != nil {
 				return err
 			}

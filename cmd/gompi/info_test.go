@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gompi-hpc/gompi/internal/version"
+	"github.com/gompi-hpc/gompi/internal/proto/version"
 )
 
 func TestInfoShowsSourcesAndFailsOnABrokenComponent(t *testing.T) {

@@ -22,7 +22,7 @@ func parseJob(line string) (launch.Job, error) {
 func TestMpiexecSpellings(t *testing.T) {
 	t.Setenv("PASSED", "on")
 	want := launch.Job{
-		Env: []string{"A=b=c", "PASSED=on"}, PerNode: 2, BindTo: "core", TagOutput: true, Timeout: 90 * time.Second,
+		Env: []string{"A=b=c", "PASSED=on"}, Placement: launch.Policy{PerNode: 2, BindTo: "core"}, TagOutput: true, Timeout: 90 * time.Second,
 		Programs: []launch.Program{
 			{Argv: []string{"a", "-n", "9"}, Count: 4, Dir: "/w", Hosts: launch.Hosts{List: "x,y,", File: "f"}},
 			{Argv: []string{"b"}, Count: 1, Env: []string{"E=1"}},
@@ -30,7 +30,7 @@ func TestMpiexecSpellings(t *testing.T) {
 	}
 	for _, line := range []string{
 		"--np=4 --host x,y --hostfile f --ppn 2 --bind-to core --export A=b=c -x PASSED --wdir /w --tag-output --timeout 1m30s a -n 9 : -n 1 --env E=1 b",
-		"-np 4 -H x -H y -machinefile f -npernode 2 -bind-to core -x A=b=c -x PASSED -wd /w -tag-output -timeout 90 --oversubscribe a -n 9 : -c 1 -env E=1 b",
+		"-np 4 -H x -H y -machinefile f -npernode 2 -bind-to core -x A=b=c -x PASSED -wd /w -tag-output -timeout 90 a -n 9 : -c 1 -env E=1 b",
 		"-n 4 -hosts x,y -f f -ppn 2 -bind-to core -genv A b=c -x PASSED -wdir /w -l -timeout 90.0 a -n 9 : -n 1 -env E 1 b",
 		"-n4 -host x,y -hostfile=f --map-by ppr:2:node --bind-to=core -x A=b=c -x PASSED -wdir /w -prepend-rank a -n 9 : --timeout 90 -n1 -env E=1 -- b",
 	} {
@@ -54,21 +54,18 @@ func TestCommandLineMistakesExit2(t *testing.T) {
 
 func TestMpiexecMistakes(t *testing.T) {
 	for line, want := range map[string]string{
-		"":                  "no program to run",
-		"a :":               "no program to run",
-		"-n 2 : b":          "no program to run",
-		"-n":                "-n needs a value",
-		"-n 0 a":            `-n "0": want a whole number of at least 1`,
-		"-np a":             `-np "a": want a whole number`,
-		"--timeout soon a":  "want seconds",
-		"--map-by socket a": "want slot, node or ppr:N:node",
-		"--bind-to l9 a":    "want one of none, hwthread",
-		"-x =1 a":           "want NAME or NAME=VALUE",
-		"--host= a":         "the list is empty",
-		"--tag-outpt a":     "unknown option --tag-outpt (did you mean --tag-output?)",
-		"--mca btl self a":  "-x OMPI_MCA_name=value",
-		"-z a":              "unknown option -z",
-		"- a":               "unknown option -",
+		"":                 "no program to run",
+		"a :":              "no program to run",
+		"-n 2 : b":         "no program to run",
+		"-n":               "-n needs a value",
+		"-n 0 a":           `-n "0": want a whole number of at least 1`,
+		"-np a":            `-np "a": want a whole number`,
+		"--timeout soon a": "want seconds",
+		"-x =1 a":          "want NAME or NAME=VALUE",
+		"--host= a":        "the list is empty",
+		"--tag-outpt a":    "unknown option --tag-outpt (did you mean --tag-output?)",
+		"-z a":             "unknown option -z",
+		"- a":              "unknown option -",
 	} {
 		if _, err := parseJob(line); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", line, err, want)

@@ -1,11 +1,13 @@
 // Command gompi starts MPI jobs, keeps servers up between them, and checks an
-// installation. Each subcommand lives in a file of its own, which registers
-// it; the work is done in the packages that they call.
+// installation. root.go lists the subcommands, and each has a file of its own
+// that reads its options; the work is done in the packages that they call.
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -53,16 +55,33 @@ func main() {
 	os.Exit(report(execute(args)))
 }
 
-// execute runs the command in args. An error from before it began is the command line's.
+// execute runs the command in args. An error from before the command began is a usage error.
 func execute(args []string) error {
 	root, began := newRootCommand(), false
 	root.PersistentPreRun = func(*cobra.Command, []string) { began = true }
 	root.SetArgs(args)
+	out := &checkedWriter{to: os.Stdout}
+	root.SetOut(out)
 	err := root.Execute()
 	if err != nil && !began {
 		return &exitError{code: exitUsage, err: err}
 	}
+	if err == nil && out.err != nil {
+		return fmt.Errorf("the output is incomplete: %w", out.err)
+	}
 	return err
+}
+
+// A checkedWriter keeps its first error, so that no command exits 0 with its output lost.
+type checkedWriter struct {
+	to  io.Writer
+	err error
+}
+
+func (w *checkedWriter) Write(p []byte) (int, error) {
+	n, err := w.to.Write(p)
+	w.err = cmp.Or(w.err, err)
+	return n, err
 }
 
 // report prints err and returns the exit code that goes with it.

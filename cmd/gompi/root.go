@@ -5,16 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gompi-hpc/gompi/internal/version"
+	"github.com/gompi-hpc/gompi/internal/proto/version"
 )
-
-// subcommands holds the constructor of each subcommand. The file that defines
-// one adds it with register.
-var subcommands []func() *cobra.Command
-
-func register(constructor func() *cobra.Command) {
-	subcommands = append(subcommands, constructor)
-}
 
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
@@ -30,9 +22,9 @@ Under Slurm, "srun --mpi=gompi ./app" needs none of these commands.`,
 		SilenceUsage:  true,
 	}
 	root.SetFlagErrorFunc(usageError)
-	for _, constructor := range subcommands {
-		root.AddCommand(constructor())
-	}
+	root.AddCommand(newRunCommand(), newExecCommand(), newDVMCommand(), newSubmitCommand(), newInfoCommand(), newInspectCommand(), newDoctorCommand())
+	root.AddCommand(newInspectNodeCommand(), newDoctorProbeCommand(), newDoctorRankCommand()) // hidden
+	addManualCommand(root)
 	return root
 }
 

@@ -6,8 +6,6 @@ import (
 	"github.com/gompi-hpc/gompi/launch"
 )
 
-func init() { register(newRunCommand) }
-
 func newRunCommand() *cobra.Command {
 	var flags jobFlags
 	var launcher string
@@ -20,12 +18,16 @@ allocation, or else on this machine. gompi and the program must be at the same
 paths on every host. A link to gompi named mpiexec or mpirun is this command.
 
 Ranks get your environment and working directory, and rank 0 gets standard
-input. Output is merged in whole lines. Signals are forwarded; a second Ctrl-C
-kills the job. A job may have more ranks than slots.
+input. Output is merged in whole lines and read to its end. Signals are
+forwarded; a second Ctrl-C kills the job. A job may have more ranks than slots.
 
 Programs separated by ":" form one job. -n, --host, --hostfile, --wdir and --env
 apply to the program that they precede, and other options to all. Options may be
 written with one dash, as in -np. After "--", a colon is an ordinary argument.
+An option of Open MPI's or MPICH's mpiexec is honoured, or refused by name.
+
+A wrapper script can read GOMPI_RANK, GOMPI_WORLD_SIZE, GOMPI_LOCAL_RANK and
+GOMPI_LOCAL_SIZE, or Open MPI's and MPICH's names for them.
 
 The exit code is 0 if every rank exits 0. Otherwise it is the code given to
 Abort, or that of the failed rank (128 plus the signal if it was killed).`,
@@ -35,7 +37,12 @@ Abort, or that of the failed rank (128 plus the signal if it was killed).`,
   salloc -N 4 gompi run --ppn 8 --tag-output ./app`,
 		DisableFlagsInUseLine: true,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return flags.runJob(cmd, args, func(job launch.Job) (int, error) { return launch.Run(job, launcher) })
+			return flags.runJob(cmd, args, func(job launch.Job) (int, error) {
+				if launcher == "fork" { // MPICH's name
+					launcher = "local"
+				}
+				return launch.Run(job, launcher)
+			})
 		},
 	}
 	flags.declare(cmd)

@@ -11,10 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gompi-hpc/gompi/internal/slurmrest"
+	"github.com/gompi-hpc/gompi/cmd/gompi/internal/slurmrest"
 )
-
-func init() { register(newSubmitCommand) }
 
 type submitOptions struct {
 	job            slurmrest.Job
@@ -53,7 +51,8 @@ leaves the job running.`,
 	flags.Func("nodes", "use `N` nodes", setCount(&o.job.Nodes))
 	flags.Func("ppn", "place `N` ranks on each node", setCount(&o.job.PerNode))
 	flags.FuncP("time", "t", "limit the job to `TIME`, such as 90m or 12h, rounded up to a minute", func(text string) (err error) {
-		if o.job.Time, err = time.ParseDuration(text); err != nil || o.job.Time <= 0 {
+		o.job.Time, err = time.ParseDuration(text)
+		if err != nil || o.job.Time <= 0 {
 			return errors.New("want a duration with its unit, such as 90m or 12h")
 		}
 		return nil
@@ -70,7 +69,8 @@ leaves the job running.`,
 }
 
 func (o *submitOptions) check(argv []string) error {
-	o.job.Argv, o.server = argv, cmp.Or(o.server, os.Getenv("SLURMRESTD_URL"))
+	o.job.Argv = argv
+	o.server = cmp.Or(o.server, os.Getenv("SLURMRESTD_URL"))
 	actions := 0
 	for _, given := range []bool{len(argv) > 0, o.attach != 0, o.cancel != 0} {
 		if given {
@@ -101,10 +101,12 @@ func (o *submitOptions) run(cmd *cobra.Command, argv []string) error {
 	}
 	id := o.attach
 	if id == 0 {
-		if id, err = client.Submit(cmd.Context(), o.job); err != nil {
+		id, err = client.Submit(cmd.Context(), o.job)
+		if err != nil {
 			return err
 		}
-		if fmt.Fprintln(cmd.OutOrStdout(), id); !o.wait {
+		fmt.Fprintln(cmd.OutOrStdout(), id)
+		if !o.wait {
 			return nil
 		}
 	}

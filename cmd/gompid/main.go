@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/gompi-hpc/gompi/internal/version"
+	"github.com/gompi-hpc/gompi/internal/proto/version"
 	"github.com/gompi-hpc/gompi/slurmplugin"
 )
 

@@ -56,7 +56,8 @@ func run(ctx context.Context, c *mpi.Comm, n, limit int, out io.Writer) error {
 	for i := range b.owned() {
 		worst = max(worst, math.Abs(got[i]-want[i]))
 	}
-	if worst, err = mpi.AllreduceValue(ctx, c, worst, mpi.Max); err != nil {
+	worst, err = mpi.AllreduceValue(ctx, c, worst, mpi.Max)
+	if err != nil {
 		return err
 	}
 	if !(worst < maxError) {
@@ -97,7 +98,8 @@ func solve(ctx context.Context, grid *mpi.Cart, b brick, rhs []float64, limit in
 		}
 		b.laplace(image, direction)
 		var curvature float64
-		if curvature, err = dot(direction, image); err != nil {
+		curvature, err = dot(direction, image)
+		if err != nil {
 			return nil, 0, err
 		}
 		step, previous := norm/curvature, norm

@@ -36,7 +36,8 @@ func save(ctx context.Context, grid *mpi.Cart, t *tile, name string) error {
 		head = []header{{magic, int64(t.n), int64(t.generation)}}
 	}
 	// Each call fails on all ranks or on none, so they all take the same path.
-	if err = f.WriteAll(ctx, mpi.Slice(head), 0, mpi.At(0)); err == nil {
+	err = f.WriteAll(ctx, mpi.Slice(head), 0, mpi.At(0))
+	if err == nil {
 		err = f.WriteAll(ctx, t.inMemory(), headerSize, t.inFile())
 	}
 	if err == nil {
@@ -52,6 +53,17 @@ func save(ctx context.Context, grid *mpi.Cart, t *tile, name string) error {
 		err = errors.Join(err, os.Remove(partial))
 	}
 	return errors.Join(err, c.Barrier(ctx))
+}
+
+// exists gives every rank the answer of rank 0. A file that cannot be examined
+// counts, so that it is reported and not overwritten.
+func exists(ctx context.Context, c *mpi.Comm, name string) (bool, error) {
+	found := false
+	if c.Rank() == 0 {
+		_, err := os.Stat(name)
+		found = !errors.Is(err, os.ErrNotExist)
+	}
+	return mpi.AllreduceValue(ctx, c, found, mpi.Any)
 }
 
 func restore(ctx context.Context, grid *mpi.Cart, name string) (t *tile, err error) {
@@ -72,7 +84,8 @@ func restore(ctx context.Context, grid *mpi.Cart, name string) (t *tile, err err
 	if h := head[0]; h.Magic != magic || h.N < 1 || h.N > size/h.N || size != headerSize+h.N*h.N {
 		return nil, fmt.Errorf("%s is not a whole checkpoint", name)
 	}
-	if t, err = newTile(int(head[0].N), grid.Dims(), grid.Coords()); err != nil {
+	t, err = newTile(int(head[0].N), grid.Dims(), grid.Coords())
+	if err != nil {
 		return nil, err
 	}
 	t.generation = int(head[0].Generation)

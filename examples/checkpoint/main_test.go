@@ -2,9 +2,14 @@ package main
 
 import (
 	"bytes"
+	"errors"
+	"fmt"
+	"math"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/gompi-hpc/gompi/mpilib/mpi"
@@ -14,9 +19,20 @@ import (
 // play returns what rank 0 prints, or its error.
 func play(t *testing.T, ranks int, cfg config) string {
 	t.Helper()
+	return playWith(t, ranks, cfg, new(mpi.Stop))
+}
+
+// playWith is play in which the last rank alone has stop.
+func playWith(t *testing.T, ranks int, cfg config, stop *mpi.Stop) string {
+	t.Helper()
 	var out strings.Builder
+	cfg.check = true
 	mpitest.Run(t, ranks, func(t *testing.T, c *mpi.Comm) {
-		if err := run(t.Context(), c, cfg, &out); err != nil && c.Rank() == 0 {
+		own := new(mpi.Stop)
+		if c.Rank() == ranks-1 {
+			own = stop
+		}
+		if err := run(t.Context(), c, cfg, own, &out); err != nil && c.Rank() == 0 {
 			out.WriteString(err.Error())
 		}
 	})
@@ -47,5 +63,46 @@ func TestWrittenByFourRestoredByThree(t *testing.T) {
 			t.Fatal(err)
 		}
 		expect(play(t, 3, config{restore: name}), want)
+	}
+}
+
+func TestStoppedTwiceAndResumed(t *testing.T) {
+	name := filepath.Join(t.TempDir(), "life.ckpt")
+	stop := mpi.NotifyStop(syscall.SIGUSR1)
+	if err := syscall.Kill(os.Getpid(), syscall.SIGUSR1); err != nil {
+		t.Fatal(err)
+	}
+	generation := 0
+	for _, ranks := range []int{4, 2} {
+		got := playWith(t, ranks, config{n: 31, steps: math.MaxInt, resume: name}, stop)
+		_, last, _ := strings.Cut(got, "\n")
+		format := fmt.Sprintf("checkpoint: generations %d to %%d on %d ranks are saved", generation, ranks)
+		if _, err := fmt.Sscanf(last, format, &generation); err != nil {
+			t.Fatalf("got %q, want %q: %v", got, format, err)
+		}
+	}
+	want := fmt.Sprintf("generations %d to %d on 3 ranks match", generation, generation+5)
+	if got := play(t, 3, config{steps: generation + 5, resume: name}); !strings.Contains(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	if _, err := os.Stat(name); !errors.Is(err, os.ErrNotExist) {
+		t.Errorf("a finished run has left its checkpoint: %v", err)
+	}
+}
+
+func TestPageShowsThisCode(t *testing.T) {
+	read := func(name string) string {
+		text, err := os.ReadFile(name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return string(text)
+	}
+	page := read("../../docs/use/time-limits.md")
+	for language, name := range map[string]string{"go": "main.go", "bash": "life.sbatch"} {
+		block := regexp.MustCompile("(?s)```" + language + "\n(.*?)```").FindStringSubmatch(page)
+		if block == nil || !strings.Contains(read(name), block[1]) {
+			t.Errorf("the page's %s is not that of %s: %q", language, name, block)
+		}
 	}
 }

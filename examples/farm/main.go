@@ -41,7 +41,8 @@ func main() {
 			_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
 		}
 	})
-	if err = f.run(ctx, world, os.Stdout); err == nil {
+	err = f.run(ctx, world, os.Stdout)
+	if err == nil {
 		err = session.Close(ctx)
 	}
 	if err != nil {
@@ -81,7 +82,8 @@ func (f *farm) run(ctx context.Context, world *mpi.Comm, out io.Writer) error {
 		} else if err != nil && !errors.Is(err, mpi.ErrRankFailed) {
 			return err
 		}
-		if c, err = c.Shrink(ctx); err != nil {
+		c, err = c.Shrink(ctx)
+		if err != nil {
 			return err
 		}
 	}

@@ -116,7 +116,8 @@ func solve(ctx context.Context, c *mpi.Comm, b *band, steps int) (change float64
 		change = b.step()
 
 		start = time.Now()
-		if change, err = mpi.AllreduceValue(ctx, c, change, mpi.Max); err != nil {
+		change, err = mpi.AllreduceValue(ctx, c, change, mpi.Max)
+		if err != nil {
 			return 0, nil, err
 		}
 		waits[step] += time.Since(start)

@@ -33,7 +33,8 @@ func hello(ctx context.Context, c *mpi.Comm, out io.Writer) error {
 	}
 	text := line
 	for from := 1; from < c.Size(); from++ {
-		if text, _, err = mpi.AppendRecv(ctx, c, text, from, tag); err != nil {
+		text, _, err = mpi.AppendRecv(ctx, c, text, from, tag)
+		if err != nil {
 			return err
 		}
 	}

@@ -59,25 +59,16 @@ func sampleSort(ctx context.Context, c *mpi.Comm, keys []uint64) ([]uint64, erro
 	}
 	slices.Sort(samples)
 
-	outCounts := make([]int, ranks)
+	parts := make([][]uint64, ranks)
 	rest := keys
 	for to := range ranks - 1 {
-		outCounts[to], _ = slices.BinarySearch(rest, samples[(to+1)*len(samples)/ranks])
-		rest = rest[outCounts[to]:]
+		n, _ := slices.BinarySearch(rest, samples[(to+1)*len(samples)/ranks])
+		parts[to], rest = rest[:n], rest[n:]
 	}
-	outCounts[ranks-1] = len(rest)
+	parts[ranks-1] = rest
 
-	// First tell each rank how many keys to expect, then send them.
-	inCounts := make([]int, ranks)
-	if err := mpi.Alltoall(ctx, c, inCounts, outCounts); err != nil {
-		return nil, err
-	}
-	total := 0
-	for _, count := range inCounts {
-		total += count
-	}
-	share := make([]uint64, total)
-	if err := mpi.Alltoallv(ctx, c, share, keys, inCounts, outCounts); err != nil {
+	share, _, err := mpi.AppendAlltoall(ctx, c, nil, parts)
+	if err != nil {
 		return nil, err
 	}
 	slices.Sort(share)

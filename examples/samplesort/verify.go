@@ -11,16 +11,16 @@ import (
 // verify checks that after is, over all ranks, a sorted permutation of before.
 // Every rank returns the same verdict.
 func verify(ctx context.Context, c *mpi.Comm, before, after []uint64) error {
-	// Exscan gives each rank the largest key on any rank below it.
-	largest, largestBelow := []uint64{0}, []uint64{0}
+	var largest uint64
 	if len(after) > 0 {
-		largest[0] = after[len(after)-1]
+		largest = after[len(after)-1]
 	}
-	if err := mpi.Exscan(ctx, c, largestBelow, largest, mpi.Max); err != nil {
+	largestBelow, err := mpi.ExscanValue(ctx, c, largest, mpi.Max) // on any lower rank
+	if err != nil {
 		return err
 	}
 	var disorder uint64
-	if !slices.IsSorted(after) || len(after) > 0 && after[0] < largestBelow[0] {
+	if !slices.IsSorted(after) || len(after) > 0 && after[0] < largestBelow {
 		disorder = 1
 	}
 

@@ -1,4 +1,4 @@
-// Tutorial holds the code of docs/tutorial.md, so that tests keep it right. The
+// Tutorial holds the code of docs/use/tutorial.md, so that tests keep it right. The
 // program runs the first step.
 package main
 

@@ -24,6 +24,16 @@ func TestIntegrate(t *testing.T) {
 	})
 }
 
+func BenchmarkIntegrate(b *testing.B) {
+	mpitest.RunBenchmark(b, 4, func(c *mpi.Comm, loop func() bool) {
+		for loop() {
+			if _, err := integrate(b.Context(), c, 1000); err != nil {
+				b.Fatal(err)
+			}
+		}
+	})
+}
+
 func read(t *testing.T, name string) string {
 	t.Helper()
 	data, err := os.ReadFile(name)
@@ -35,7 +45,7 @@ func read(t *testing.T, name string) string {
 
 func TestPageShowsThisCode(t *testing.T) {
 	source := read(t, "main.go") + read(t, "steps.go") + read(t, "main_test.go")
-	blocks := regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(read(t, "../../docs/tutorial.md"), -1)
+	blocks := regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(read(t, "../../docs/use/tutorial.md"), -1)
 	if len(blocks) == 0 {
 		t.Fatal("the page has no Go code")
 	}
@@ -62,7 +72,7 @@ func TestSteps(t *testing.T) {
 		grid, err := mpi.NewCart(ctx, c, []int{0, 0}, []bool{true, true})
 		expect(grid.Dims(), err, "[2 2]")
 		cells := slices.Repeat([]float64{float64(rank)}, 9)
-		err = relax(ctx, grid, cells, 1, 1, func() { cells[4] = cells[0] }) // the diagonal neighbour's
+		cells, err = relax(ctx, grid, cells, 1, 3, func(dst, src []float64) { dst[4] = src[0] }) // the diagonal neighbour's
 		expect(cells[4], err, fmt.Sprint(3-rank))
 		expect(nil, save(ctx, grid, cells, 1, name), "<nil>")
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/gompi-hpc/gompi/mpilib/mpi"
@@ -25,15 +26,17 @@ func migrate(ctx context.Context, c *mpi.Comm, staying, leaving []particle) ([]p
 }
 
 // relax runs a stencil on this rank's n by n cells, which lie inside a ring of ghosts.
-func relax(ctx context.Context, grid *mpi.Cart, cells []float64, n, steps int, stencil func()) error {
-	halo := mpi.NewHaloPlan(grid, cells, []int{n + 2, n + 2}, 1)
+func relax(ctx context.Context, grid *mpi.Cart, u []float64, n, steps int, stencil func(dst, src []float64)) ([]float64, error) {
+	v := slices.Clone(u)
+	halo := mpi.NewHaloPlanVar(grid, &u, []int{n + 2, n + 2}, 1)
 	for range steps {
 		if err := halo.Run(ctx); err != nil {
-			return err
+			return nil, err
 		}
-		stencil()
+		stencil(v, u)
+		u, v = v, u
 	}
-	return nil
+	return u, nil
 }
 
 // save writes every rank's cells, without their ghosts, as one array.

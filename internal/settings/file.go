@@ -55,7 +55,8 @@ func parseFile(name, text string) (values []Value, err error) {
 func bareValue(text string) string {
 	if trimmed := strings.TrimSpace(text); trimmed != "" && (trimmed[0] == '"' || trimmed[0] == '\'') {
 		inside, rest, closed := strings.Cut(trimmed[1:], trimmed[:1])
-		if rest = strings.TrimSpace(rest); closed && (rest == "" || rest[0] == '#') {
+		rest = strings.TrimSpace(rest)
+		if closed && (rest == "" || rest[0] == '#') {
 			return inside
 		}
 	}

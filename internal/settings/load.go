@@ -6,6 +6,8 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
+
+	"github.com/gompi-hpc/gompi/internal/job/rankenv"
 )
 
 const (
@@ -42,7 +44,7 @@ func Load(environ []string) (Settings, error) {
 		switch {
 		case name == FileVariable && text != "":
 			file, named = text, true
-		case name != FileVariable && strings.HasPrefix(name, prefix) && !strings.HasPrefix(name, internalPrefix):
+		case name != FileVariable && strings.HasPrefix(name, prefix) && !strings.HasPrefix(name, internalPrefix) && !rankenv.IsOwn(name):
 			variables = append(variables, Value{name, strings.TrimSpace(text), "environment"})
 		}
 	}

@@ -28,7 +28,7 @@ func valuesOnly(s Settings) Settings {
 }
 
 func TestDefaults(t *testing.T) {
-	want := Settings{Transports: Transports{SHM: true, TCP: true}, PeerTimeout: time.Minute, StallReport: time.Minute}
+	want := Settings{Transports: []string{"shm", "tcp"}, PeerTimeout: time.Minute, StallReport: time.Minute}
 	if got := valuesOnly(Defaults()); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
@@ -46,7 +46,7 @@ func TestFormat1FileHoweverItIsSaved(t *testing.T) {
 	}
 	text := string(data)
 	want := Settings{
-		ESS: "slurm", Transports: Transports{TCP: true},
+		ESS: "slurm", Transports: []string{"tcp"},
 		Interfaces: Interfaces{patterns: []string{"ib*"}, blocks: []netip.Prefix{netip.MustParsePrefix("10.1.0.0/16")}},
 		Ports:      Ports{60000, 61000}, PeerTimeout: 90 * time.Second, StallReport: 5 * time.Minute, StallAbort: time.Hour,
 		Debug: LevelDebug2, Profile: Profile{true, "run#1.json"}, Rendezvous: "/scratch/meet # here", Size: 8, SkipFabricProbe: true,
@@ -83,6 +83,12 @@ func TestVariablesOverrideTheFile(t *testing.T) {
 	}
 }
 
+func TestStallPtraceIsASwitchInTheFile(t *testing.T) {
+	if s, err := load(t, "stall_ptrace = on\n"); err != nil || !s.StallPtrace {
+		t.Errorf("got %+v, %v", s, err)
+	}
+}
+
 func TestMisspeltNamesDrawTheNearest(t *testing.T) {
 	s, err := load(t, "interface = eth0\n", "GOMPI_STAL_REPORT=1s", "GOMPI_TIMEOUT=1s", "GOMPI_CONFIG=x", "GOMPI_INTERNAL_X=1")
 	want := []string{
@@ -101,7 +107,7 @@ func TestBadValuesNameTheirPlace(t *testing.T) {
 		"debug = loud", "transport = rdma", "transport = ^shm,tcp", "transport = tcp,^shm", "interfaces = 10.0.0.0/33",
 		"interfaces = eth[", "interfaces = ^", "ports = 9-1", "ports = 0-9", "ports = 80", "peer_timeout = 1s", "peer_timeout = off",
 		"stall_report = 60", "stall_report = -1s", "stall_abort = on", "profile = out.txt", "ess = pbs", "rendezvous = here",
-		"size = 0", "skip_fabric_probe = maybe",
+		"size = 0", "skip_fabric_probe = maybe", "stall_ptrace = 60s",
 	} {
 		t.Run(line, func(t *testing.T) {
 			key, value, _ := strings.Cut(line, " = ")
@@ -152,7 +158,7 @@ func TestLevelsAreNumberedAsSlurms(t *testing.T) {
 }
 
 func TestManualListsEverySetting(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/settings.md")
+	manual, err := os.ReadFile("../../docs/use/settings.md")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -163,7 +169,7 @@ func TestManualListsEverySetting(t *testing.T) {
 		}
 		row := fmt.Sprintf("| `%s` | %s | %s | %s |\n", s.Name, shown, s.Allowed, s.Help)
 		if !strings.Contains(string(manual), row) {
-			t.Errorf("docs/settings.md lacks this row:\n%s", row)
+			t.Errorf("docs/use/settings.md lacks this row:\n%s", row)
 		}
 	}
 }
@@ -178,7 +184,7 @@ func FuzzFile(f *testing.F) {
 				t.Errorf("the error is not one line that names its place: %q", err)
 			}
 		}
-		if s.PeerTimeout < 2*time.Second || s.Transports == (Transports{}) {
+		if s.PeerTimeout < 2*time.Second || len(s.Transports) == 0 {
 			t.Errorf("%q gives unusable settings %+v", text, s)
 		}
 	})

@@ -9,18 +9,22 @@ import "time"
 
 // Settings holds the value of every setting.
 type Settings struct {
-	ESS             string // empty selects by detection
-	Transports      Transports
+	ESS             string   // empty selects by detection
+	Transports      []string // names, in alphabetical order
 	Interfaces      Interfaces
 	Ports           Ports
 	PeerTimeout     time.Duration
 	StallReport     time.Duration // 0 is off
 	StallAbort      time.Duration // 0 is off
+	StallPtrace     bool
 	Debug           Level
 	Profile         Profile
 	Rendezvous      string
 	Size            int // 0 is unset
 	SkipFabricProbe bool
+	StepLog         bool
+	PMIPort         bool
+	UniverseSize    int // 0 is unset
 
 	// Values has one entry for each of Table, in the same order.
 	Values []Value
@@ -53,10 +57,10 @@ var Table = []Setting{
 		set:     field(parseLevel, func(s *Settings) *Level { return &s.Debug }),
 	},
 	{
-		Name: "GOMPI_TRANSPORT", Default: "shm,tcp",
+		Name: "GOMPI_TRANSPORT", Default: defaultTransports,
 		Allowed: "a list of shm and tcp, or ^ and the one to leave out",
 		Help:    "How Go ranks may reach each other.",
-		set:     field(parseTransports, func(s *Settings) *Transports { return &s.Transports }),
+		set:     field(parseTransports, func(s *Settings) *[]string { return &s.Transports }),
 	},
 	{
 		Name: "GOMPI_INTERFACES", Default: "all",
@@ -89,6 +93,12 @@ var Table = []Setting{
 		set:     field(parseDurationOrOff, func(s *Settings) *time.Duration { return &s.StallAbort }),
 	},
 	{
+		Name: "GOMPI_STALL_PTRACE", Default: "off",
+		Allowed: "on or off",
+		Help:    "Where the kernel refuses perf, let stall reports for other MPIs stop ranks briefly with ptrace.",
+		set:     field(parseSwitch, func(s *Settings) *bool { return &s.StallPtrace }),
+	},
+	{
 		Name: "GOMPI_PROFILE", Default: "off",
 		Allowed: "off, on, or the name of a trace file that ends in .json",
 		Help:    "Whether a Go job prints its time and bytes per call at the end. A file name also writes a trace.",
@@ -113,10 +123,28 @@ var Table = []Setting{
 		set:     field(parseSize, func(s *Settings) *int { return &s.Size }),
 	},
 	{
+		Name:    "GOMPI_UNIVERSE_SIZE",
+		Allowed: "a positive whole number",
+		Help:    "MPI_UNIVERSE_SIZE, in place of the slots given to gompi run or the tasks of srun.",
+		set:     field(parseSize, func(s *Settings) *int { return &s.UniverseSize }),
+	},
+	{
+		Name: "GOMPI_PMI_PORT", Default: "off",
+		Allowed: "on or off",
+		Help:    "Whether MPICH's ranks reach their server through PMI_PORT and not PMI_FD, as they must behind a wrapper that closes descriptors.",
+		set:     field(parseSwitch, func(s *Settings) *bool { return &s.PMIPort }),
+	},
+	{
 		Name: "GOMPI_SKIP_FABRIC_PROBE", Default: "off",
 		Allowed: "on or off",
 		Help:    "Whether Open MPI skips its search for fabrics on nodes with no RDMA device or GPU. The user's own variables always win.",
 		set:     field(parseSwitch, func(s *Settings) *bool { return &s.SkipFabricProbe }),
+	},
+	{
+		Name: "GOMPI_STEP_LOG", Default: "off",
+		Allowed: "on or off",
+		Help:    "Whether each Slurm step writes a line of JSON to slurmd.log. Only the site's file on the step's first node counts, and no variable.",
+		set:     field(parseSwitch, func(s *Settings) *bool { return &s.StepLog }),
 	},
 }
 

@@ -71,25 +71,6 @@ func parseList(text string) (items []string, exclude, ok bool) {
 	return items, exclude, len(items) > 0
 }
 
-// Transports says which transports may be used.
-type Transports struct{ SHM, TCP bool }
-
-func parseTransports(text string) (Transports, bool) {
-	items, exclude, ok := parseList(strings.ToLower(text))
-	t := Transports{SHM: exclude, TCP: exclude}
-	for _, item := range items {
-		switch item {
-		case "shm":
-			t.SHM = !exclude
-		case "tcp":
-			t.TCP = !exclude
-		default:
-			return t, false
-		}
-	}
-	return t, ok && (t.SHM || t.TCP)
-}
-
 // Interfaces selects network addresses. The zero value selects all.
 type Interfaces struct {
 	text     string

@@ -9,8 +9,8 @@
 package launcher
 
 import (
-	"github.com/gompi-hpc/gompi/internal/launchplan"
-	"github.com/gompi-hpc/gompi/internal/launchplan/pluginrpc"
+	"github.com/gompi-hpc/gompi/internal/proto/launchplan"
+	"github.com/gompi-hpc/gompi/internal/proto/launchplan/pluginrpc"
 )
 
 // Request asks for one daemon on each host.

@@ -1,10 +1,7 @@
 package mpi
 
 import (
-	"unsafe"
-
-	"github.com/gompi-hpc/gompi/mpilib/internal/engine"
-	"github.com/gompi-hpc/gompi/mpilib/internal/layout"
+	"github.com/gompi-hpc/gompi/mpilib/internal/datatype"
 )
 
 // Buffer is a selection of a slice's elements, in order. It refers to the slice
@@ -12,8 +9,9 @@ import (
 // Buffer meets any other, or a plain slice. A mistake in making one surfaces
 // where it is used. The zero value is empty.
 type Buffer struct {
-	data engine.Data
-	err  error
+	data    datatype.Buffer
+	err     error
+	repeats bool // some element comes twice, so it cannot be stored to
 }
 
 // Slice returns the Buffer that holds all of s.
@@ -36,29 +34,33 @@ func Strided[T any](s []T, count, block, stride int) Buffer {
 		err = invalid("count %d, block %d and stride %d of Strided reach past the slice's %d elements", count, block, stride, len(s))
 	default:
 		width := int(data.Type.Size)
-		l := layout.Repeat(count, stride*width, layout.Bytes(block*width))
-		if data.Bytes = data.Bytes[:l.Extent()]; !l.Contiguous() {
+		l := datatype.Repeat(count, stride*width, datatype.Bytes(block*width))
+		data.Bytes = data.Bytes[:l.Extent()]
+		if !l.Contiguous() {
 			data.Layout = l
 		}
 	}
-	return Buffer{data, err}
+	return Buffer{data: data, err: err}
 }
 
 // setSlice is Slice for the hot paths, where copying a Buffer takes a measurable time.
 func setSlice[T any](b *Buffer, s []T) *Buffer {
-	if b.data.Type, b.err = engine.TypeOf[T](); b.err == nil {
-		b.data.Bytes = engine.BytesOf(s)
+	b.data.Type, b.err = datatype.TypeOf[T]()
+	if b.err == nil {
+		b.data.Bytes = datatype.BytesOf(s)
 	}
 	return b
 }
 
-func dataOf[T any](s []T) (engine.Data, error) {
+func dataOf[T any](s []T) (datatype.Buffer, error) {
 	b := setSlice(new(Buffer), s)
 	return b.data, b.err
 }
 
-// overlap reports whether a and b share a byte.
-func overlap(a, b []byte) bool {
-	x, y := uintptr(unsafe.Pointer(unsafe.SliceData(a))), uintptr(unsafe.Pointer(unsafe.SliceData(b)))
-	return len(a) > 0 && len(b) > 0 && x < y+uintptr(len(b)) && y < x+uintptr(len(a))
+// asDestination returns b for a call that stores to it.
+func (b Buffer) asDestination() Buffer {
+	if b.repeats {
+		b.err = errRepeats
+	}
+	return b
 }

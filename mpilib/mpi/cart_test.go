@@ -78,7 +78,7 @@ func TestCartMistakes(t *testing.T) {
 		refused(t, mpi.NewHaloPlan(grid, cells, []int{4, 4}, 2).Run(ctx), mpi.ErrInvalid, "too small for width 2")
 		mustWork(t, grid.Close(ctx))
 		refused(t, mpi.ExchangeHalo(ctx, grid, cells, []int{4, 4}, 1), mpi.ErrClosed, "ExchangeHalo")
-	})
+	}, expectMistakes)
 }
 
 func TestGraphMistakes(t *testing.T) {
@@ -99,9 +99,19 @@ func TestGraphMistakes(t *testing.T) {
 		refused(t, mpi.NeighborAlltoallv(ctx, g, dst, src, []int{2, 2}, []int{3}), mpi.ErrInvalid, "srcCounts[0] is 3")
 		refused(t, mpi.NeighborAlltoallv(ctx, g, dst, src, []int{2, 1}, []int{2}), mpi.ErrInvalid, "dstCounts add up to 3")
 		refused(t, mpi.NewNeighborPlan(g, nil, nil).Run(ctx), mpi.ErrInvalid, "dst has 0 buffers")
+		refused(t, mpi.NeighborAllgather(ctx, g, dst, src), mpi.ErrRevoked, "its NeighborAllgather failed: dst has 3")
+
+		g, err = mpi.NewGraph(ctx, c, append(left, mpi.NoRank), right)
+		mustWork(t, err)
+		exchange := onRank(c, 0, mpi.NeighborAlltoall[int], mpi.NeighborAllgather[int])
+		if err := exchange(ctx, g, dst, src); c.Rank() == 2 {
+			mustWork(t, err) // its source made the same call
+		} else {
+			refused(t, err, mpi.ErrMismatch, onRank(c, 0, "rank 2 is in an allgather", "rank 0 is in an all-to-all"))
+		}
 		refused(t, mpi.NeighborAllgather(ctx, g, dst, src[:1]), mpi.ErrMismatch, "NeighborAllgather")
 		refused(t, mpi.NeighborAllgather(ctx, g, dst[:2], src), mpi.ErrTruncated, "NeighborAllgather")
-	})
+	}, expectMistakes)
 }
 
 func TestCancelledHaloRevokesTheGrid(t *testing.T) {

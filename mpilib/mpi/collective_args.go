@@ -5,12 +5,13 @@ import (
 	"math"
 
 	"github.com/gompi-hpc/gompi/mpilib/internal/coll"
-	"github.com/gompi-hpc/gompi/mpilib/internal/engine"
+	"github.com/gompi-hpc/gompi/mpilib/internal/coll/signature"
+	"github.com/gompi-hpc/gompi/mpilib/internal/datatype"
 	"github.com/gompi-hpc/gompi/mpilib/internal/reduce"
 )
 
-// A collective is a call on its way from the program to the communicator's
-// lane. The blocking and nonblocking forms fill it in alike.
+// A collective is a call on its way from the program to the
+// core. The blocking and nonblocking forms fill it in alike.
 type collective struct {
 	coll.Call
 	c              *Comm
@@ -19,13 +20,17 @@ type collective struct {
 }
 
 // describe starts k. The caller allocates it, so that it stays on the stack.
-func describe[T any](k *collective, c *Comm, kind coll.Kind, dst, src []T) *collective {
+func describe[T any](k *collective, c *Comm, kind signature.Kind, dst, src []T) *collective {
 	k.c, k.Kind = c, kind
-	k.Type, k.err = engine.TypeOf[T]()
-	k.Dst, k.dstLen = engine.BytesOf(dst), len(dst)
-	k.Src, k.srcLen = engine.BytesOf(src), len(src)
+	k.Type, k.err = datatype.TypeOf[T]()
+	k.Elem = int(k.Type.Size)
+	k.Dst, k.dstLen = datatype.BytesOf(dst), len(dst)
+	k.Src, k.srcLen = datatype.BytesOf(src), len(src)
 	return k
 }
+
+// setLength sets the number of elements that the ranks must agree on.
+func (k *collective) setLength(count int) { k.Bytes = signature.Length(k.Type, count) }
 
 func (k *collective) invalid(format string, args ...any) {
 	if k.err == nil {
@@ -56,35 +61,55 @@ func (k *collective) counts(dst, src []int) *collective {
 
 // run checks the call and runs its blocking form.
 func (k *collective) run(ctx context.Context) error {
-	if k.check(); k.err != nil {
-		return k.c.collectiveError(k.Kind.String(), k.err)
+	k.check()
+	if k.err != nil {
+		return k.refusal()
 	}
-	if k.c.prof != nil {
-		defer k.c.prof.Begin(k.Kind.String(), max(len(k.Dst), len(k.Src))).End()
-	}
-	if err := k.c.coll.lane.Do(ctx, &k.Call); err != nil {
-		return k.c.collectiveError(k.Kind.String(), err)
+	if err := k.c.core().Collective(ctx, &k.Call); err != nil {
+		return k.result(err)
 	}
 	return nil
 }
 
 // start checks the call and starts its nonblocking form.
 func (k *collective) start() Request {
+	op := k.Kind.Nonblocking()
 	if k.c == nil {
 		// A request needs a communicator to carry its error.
-		panic(looseError(k.Kind.Nonblocking(), errNilComm))
+		panic(looseError(op, errNilComm))
 	}
-	if k.check(); k.err != nil {
-		return k.c.failedRequest(k.Kind.Nonblocking(), k.err)
+	c := k.c.core()
+	k.check()
+	if k.err != nil {
+		return Request(c.FailedRequest(op, NoRank, AnyTag, c.SkipCollective(op, k.err)))
 	}
-	if k.c.prof != nil {
-		defer k.c.prof.Begin(k.Kind.Nonblocking(), max(len(k.Dst), len(k.Src))).End()
-	}
-	return coll.Start(k.c.coll.lane, &k.Call, k.c.newRequest)
+	return Request(c.StartCollective(&k.Call))
 }
 
+// refusal returns the call's mistake, if it has one. The call then counts as skipped.
+func (k *collective) refusal() error {
+	if k.c == nil {
+		return k.result(errNilComm)
+	}
+	if k.err == nil {
+		return nil
+	}
+	return k.c.skip(k.Kind.String(), k.err)
+}
+
+// result returns err as the error of the blocking form.
+func (k *collective) result(err error) error {
+	if err == nil {
+		return nil
+	}
+	return k.c.callError(k.Kind.String(), err)
+}
+
+// skip returns the error of a collective that is refused, and gives the call its place in c's order.
+func (c *Comm) skip(op string, err error) error { return publicError(c.core().SkipCollective(op, err)) }
+
 // check validates the buffers, sets the count that ranks must agree on, and
-// rewrites the forms of in-place call as the lane expects them.
+// rewrites the forms of in-place call as the core expects them.
 func (k *collective) check() {
 	if k.c == nil {
 		k.err = errNilComm
@@ -94,25 +119,26 @@ func (k *collective) check() {
 	}
 	isRoot := int(k.Root) == k.c.Rank()
 	switch k.Kind {
-	case coll.Bcast:
-		k.Count = int64(k.dstLen)
-	case coll.Reduce:
-		if k.Count = int64(k.srcLen); !isRoot {
+	case signature.Bcast:
+		k.setLength(k.dstLen)
+	case signature.Reduce:
+		k.setLength(k.srcLen)
+		if !isRoot {
 			k.Dst = nil
 			return
 		}
 		k.checkAlike()
-	case coll.Allreduce, coll.Scan, coll.Exscan:
-		k.Count = int64(k.srcLen)
+	case signature.Allreduce, signature.Scan, signature.Exscan:
+		k.setLength(k.srcLen)
 		k.checkAlike()
-	case coll.Alltoall:
-		k.Count = int64(k.blockLength("src", k.srcLen))
+	case signature.Alltoall:
+		k.setLength(k.blockLength("src", k.srcLen))
 		k.checkAlike()
-	case coll.Alltoallv:
+	case signature.Alltoallv:
 		k.checkAlltoallv()
-	case coll.Gather, coll.Gatherv, coll.Allgather, coll.Allgatherv:
+	case signature.Gather, signature.Gatherv, signature.Allgather, signature.Allgatherv:
 		k.checkGather(isRoot)
-	case coll.Scatter, coll.Scatterv, coll.ReduceScatter, coll.ReduceScatterv:
+	case signature.Scatter, signature.Scatterv, signature.ReduceScatter, signature.ReduceScatterv:
 		k.checkScatter(isRoot)
 	}
 }
@@ -127,7 +153,8 @@ func (k *collective) checkAlike() {
 
 // checkOverlap allows the same slice twice, and no other overlap.
 func (k *collective) checkOverlap() {
-	if k.InPlace = identical(k.Dst, k.Src); !k.InPlace && overlap(k.Dst, k.Src) {
+	k.InPlace = identical(k.Dst, k.Src)
+	if !k.InPlace && datatype.Overlap(k.Dst, k.Src) {
 		k.invalid("dst and src overlap in part; pass the same slice twice to work in place")
 	}
 }
@@ -136,8 +163,8 @@ func identical(a, b []byte) bool { return len(a) == len(b) && len(a) > 0 && &a[0
 
 func (k *collective) checkGather(isRoot bool) {
 	n := k.srcLen
-	if isRoot || k.Kind == coll.Allgather || k.Kind == coll.Allgatherv {
-		k.Src, n = k.checkPart(operand{"src", k.Src, k.srcLen}, operand{"dst", k.Dst, k.dstLen}, k.DstCounts)
+	if isRoot || k.Kind == signature.Allgather || k.Kind == signature.Allgatherv {
+		k.Src, n = k.checkPart(&operand{"src", k.Src, k.srcLen}, &operand{"dst", k.Dst, k.dstLen}, k.DstCounts)
 	} else {
 		k.Dst, k.DstCounts = nil, nil
 	}
@@ -147,7 +174,7 @@ func (k *collective) checkGather(isRoot bool) {
 func (k *collective) checkScatter(isRoot bool) {
 	n, reduces := k.dstLen, k.Kernel != nil
 	if isRoot || reduces {
-		k.Dst, n = k.checkPart(operand{"dst", k.Dst, k.dstLen}, operand{"src", k.Src, k.srcLen}, k.SrcCounts)
+		k.Dst, n = k.checkPart(&operand{"dst", k.Dst, k.dstLen}, &operand{"src", k.Src, k.srcLen}, k.SrcCounts)
 	} else {
 		k.Src, k.SrcCounts = nil, nil
 	}
@@ -156,11 +183,12 @@ func (k *collective) checkScatter(isRoot bool) {
 
 func (k *collective) setCount(n int, counts []int) {
 	switch k.Kind {
-	case coll.Gatherv, coll.Scatterv: // only the root has the counts, so it checks each message
-	case coll.Allgatherv, coll.ReduceScatterv:
-		k.Count, k.Detail = int64(max(k.dstLen, k.srcLen)), coll.HashInts(counts)
+	case signature.Gatherv, signature.Scatterv: // only the root has the counts, so it checks each message
+	case signature.Allgatherv, signature.ReduceScatterv:
+		k.setLength(max(k.dstLen, k.srcLen))
+		k.Detail = signature.HashLengths(k.Type, counts)
 	default:
-		k.Count = int64(n)
+		k.setLength(n)
 	}
 }
 
@@ -173,16 +201,18 @@ type operand struct {
 
 // checkPart checks that whole has a block for each rank, and that part has the
 // length of this rank's. It returns the memory and the length of the part.
-func (k *collective) checkPart(part, whole operand, counts []int) ([]byte, int) {
-	rank, size, elem := k.c.Rank(), k.c.Size(), int(k.Type.Size)
+func (k *collective) checkPart(part, whole *operand, counts []int) ([]byte, int) {
+	rank, size := k.c.Rank(), k.c.Size()
 	inPlace := identical(part.bytes, whole.bytes)
 	var start, n int
 	switch k.Kind {
-	case coll.Gatherv, coll.Scatterv, coll.Allgatherv, coll.ReduceScatterv:
-		if start = k.checkCounts("counts", counts, whole); k.err != nil {
+	case signature.Gatherv, signature.Scatterv, signature.Allgatherv, signature.ReduceScatterv:
+		start = k.checkCounts("counts", counts, whole)
+		if k.err != nil {
 			return nil, 0
 		}
-		if n = counts[rank]; part.length != n && !inPlace {
+		n = counts[rank]
+		if part.length != n && !inPlace {
 			k.invalid("%s has %d elements, but counts[%d] is %d", part.name, part.length, rank, n)
 		}
 	default:
@@ -196,8 +226,8 @@ func (k *collective) checkPart(part, whole operand, counts []int) ([]byte, int) 
 	if k.err != nil {
 		return nil, 0
 	}
-	own := whole.bytes[start*elem:][:n*elem]
-	k.InPlace = overlap(part.bytes, whole.bytes)
+	own := whole.bytes[start*k.Elem:][:n*k.Elem]
+	k.InPlace = datatype.Overlap(part.bytes, whole.bytes)
 	if k.InPlace && !inPlace && !identical(part.bytes, own) {
 		k.invalid("%s overlaps %s, but is neither the same slice nor this rank's block of it", part.name, whole.name)
 	}
@@ -218,7 +248,7 @@ func (k *collective) blockLength(name string, length int) int {
 }
 
 // checkCounts checks that counts divide whole, and returns where this rank's part starts.
-func (k *collective) checkCounts(name string, counts []int, whole operand) (start int) {
+func (k *collective) checkCounts(name string, counts []int, whole *operand) (start int) {
 	if len(counts) != k.c.Size() {
 		k.invalid("%s has %d entries, but there are %d ranks", name, len(counts), k.c.Size())
 		return 0
@@ -241,8 +271,8 @@ func (k *collective) checkCounts(name string, counts []int, whole operand) (star
 }
 
 func (k *collective) checkAlltoallv() {
-	k.checkCounts("dstCounts", k.DstCounts, operand{"dst", k.Dst, k.dstLen})
-	k.checkCounts("srcCounts", k.SrcCounts, operand{"src", k.Src, k.srcLen})
+	k.checkCounts("dstCounts", k.DstCounts, &operand{"dst", k.Dst, k.dstLen})
+	k.checkCounts("srcCounts", k.SrcCounts, &operand{"src", k.Src, k.srcLen})
 	if r := k.c.Rank(); k.err == nil && k.DstCounts[r] != k.SrcCounts[r] {
 		k.invalid("dstCounts[%d] is %d and srcCounts[%d] is %d, but both count what this rank sends to itself",
 			r, k.DstCounts[r], r, k.SrcCounts[r])

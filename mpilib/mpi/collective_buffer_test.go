@@ -25,7 +25,8 @@ func newSpread(n, stride int, value func(i int) int) spread {
 func TestCollectivesOverLayouts(t *testing.T) {
 	const ranks = 5
 	inEachPlacement(t, ranks, func(t *testing.T, c *mpi.Comm) {
-		ctx, me, stride := t.Context(), c.Rank(), 1+c.Rank()%3
+		ctx, me := t.Context(), c.Rank()
+		stride := 1 + me%3
 		holds := func(name string, s spread, value func(int) int) {
 			if !slices.Equal(s.memory, newSpread(len(s.memory)/stride, stride, value).memory) {
 				t.Errorf("%s of %d elements is wrong", name, len(s.memory)/stride)

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/gompi-hpc/gompi/mpilib/mpi"
+	"github.com/gompi-hpc/gompi/mpilib/mpitest"
 )
 
 // In each case rank 2 is the odd one. A rank may leave the call unaware, as the
@@ -45,7 +46,7 @@ func TestDisagreementsNameBothSides(t *testing.T) {
 				return mpi.Bcast(ctx, c, []float32{0}, 0)
 			}
 			return mpi.Bcast(ctx, c, []int32{0}, 0)
-		}, []string{"the element type of", "1 float32", "1 int32"}},
+		}, []string{"element type", " float32", " int32"}},
 		"operator, nonblocking": {func(ctx context.Context, c *mpi.Comm, odd int) error {
 			_, err := mpi.Iallreduce(c, []int{0}, []int{0}, []mpi.Op[int]{mpi.Sum[int], mpi.Max[int]}[odd]).Wait(ctx)
 			return err
@@ -90,7 +91,7 @@ func TestDisagreementsNameBothSides(t *testing.T) {
 						err = c.Barrier(t.Context())
 					}
 					failsWith(t, err, mpi.ErrMismatch, test.parts...)
-				})
+				}, mpitest.ExpectErrors(mpi.ErrMismatch))
 			})
 		}
 	}
@@ -111,7 +112,7 @@ func TestDisagreementIsFoundPastRanksThatCompute(t *testing.T) {
 		err = mpi.Bcast(t.Context(), rows, []int{0}, 1+c.Rank())
 		found.Done()
 		failsWith(t, err, mpi.ErrMismatch, `communicator "rows"`, "rank 0 ", "rank 3 ")
-	})
+	}, mpitest.ExpectErrors(mpi.ErrMismatch))
 }
 
 func TestClosingInPlaceOfACollectiveIsADisagreement(t *testing.T) {
@@ -132,7 +133,7 @@ func TestClosingInPlaceOfACollectiveIsADisagreement(t *testing.T) {
 						failsWith(t, d.Barrier(t.Context()), mpi.ErrMismatch, "called Comm.Close", "called Barrier")
 					}
 					mustWork(t, c.Barrier(t.Context()))
-				})
+				}, mpitest.ExpectErrors(mpi.ErrMismatch))
 			})
 		}
 	}

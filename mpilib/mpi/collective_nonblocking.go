@@ -1,6 +1,6 @@
 package mpi
 
-import "github.com/gompi-hpc/gompi/mpilib/internal/coll"
+import "github.com/gompi-hpc/gompi/mpilib/internal/coll/signature"
 
 // Ibarrier starts a [Comm.Barrier].
 //
@@ -12,81 +12,81 @@ import "github.com/gompi-hpc/gompi/mpilib/internal/coll"
 // form, which other ranks may use in its place.
 func (c *Comm) Ibarrier() Request {
 	k := collective{c: c}
-	k.Kind = coll.Barrier
+	k.Kind = signature.Barrier
 	return k.start()
 }
 
 // Ibcast starts a [Bcast], under the rules given for [Comm.Ibarrier].
 func Ibcast[T any](c *Comm, buf []T, root int) Request {
-	return describe(new(collective), c, coll.Bcast, buf, nil).root(root).start()
+	return describe(new(collective), c, signature.Bcast, buf, nil).root(root).start()
 }
 
 // Ireduce starts a [Reduce], under the rules given for [Comm.Ibarrier].
 func Ireduce[T any](c *Comm, dst, src []T, op Op[T], root int) Request {
-	return describe(new(collective), c, coll.Reduce, dst, src).op(kernelOf(op)).root(root).start()
+	return describe(new(collective), c, signature.Reduce, dst, src).op(kernelOf(op)).root(root).start()
 }
 
 // Iallreduce starts an [Allreduce], under the rules given for [Comm.Ibarrier].
 func Iallreduce[T any](c *Comm, dst, src []T, op Op[T]) Request {
-	return describe(new(collective), c, coll.Allreduce, dst, src).op(kernelOf(op)).start()
+	return describe(new(collective), c, signature.Allreduce, dst, src).op(kernelOf(op)).start()
 }
 
 // Iscan starts a [Scan], under the rules given for [Comm.Ibarrier].
 func Iscan[T any](c *Comm, dst, src []T, op Op[T]) Request {
-	return describe(new(collective), c, coll.Scan, dst, src).op(kernelOf(op)).start()
+	return describe(new(collective), c, signature.Scan, dst, src).op(kernelOf(op)).start()
 }
 
 // Iexscan starts an [Exscan], under the rules given for [Comm.Ibarrier].
 func Iexscan[T any](c *Comm, dst, src []T, op Op[T]) Request {
-	return describe(new(collective), c, coll.Exscan, dst, src).op(kernelOf(op)).start()
+	return describe(new(collective), c, signature.Exscan, dst, src).op(kernelOf(op)).start()
 }
 
 // IreduceScatter starts a [ReduceScatter], under the rules given for [Comm.Ibarrier].
 func IreduceScatter[T any](c *Comm, dst, src []T, op Op[T]) Request {
-	return describe(new(collective), c, coll.ReduceScatter, dst, src).op(kernelOf(op)).start()
+	return describe(new(collective), c, signature.ReduceScatter, dst, src).op(kernelOf(op)).start()
 }
 
 // IreduceScatterv starts a [ReduceScatterv], under the rules given for [Comm.Ibarrier].
 func IreduceScatterv[T any](c *Comm, dst, src []T, counts []int, op Op[T]) Request {
-	return describe(new(collective), c, coll.ReduceScatterv, dst, src).counts(nil, counts).op(kernelOf(op)).start()
+	return describe(new(collective), c, signature.ReduceScatterv, dst, src).counts(nil, counts).op(kernelOf(op)).start()
 }
 
 // Igather starts a [Gather], under the rules given for [Comm.Ibarrier].
 func Igather[T any](c *Comm, dst, src []T, root int) Request {
-	return describe(new(collective), c, coll.Gather, dst, src).root(root).start()
+	return describe(new(collective), c, signature.Gather, dst, src).root(root).start()
 }
 
 // Igatherv starts a [Gatherv], under the rules given for [Comm.Ibarrier].
 func Igatherv[T any](c *Comm, dst, src []T, counts []int, root int) Request {
-	return describe(new(collective), c, coll.Gatherv, dst, src).counts(counts, nil).root(root).start()
+	return describe(new(collective), c, signature.Gatherv, dst, src).counts(counts, nil).root(root).start()
 }
 
 // Iscatter starts a [Scatter], under the rules given for [Comm.Ibarrier].
 func Iscatter[T any](c *Comm, dst, src []T, root int) Request {
-	return describe(new(collective), c, coll.Scatter, dst, src).root(root).start()
+	return describe(new(collective), c, signature.Scatter, dst, src).root(root).start()
 }
 
 // Iscatterv starts a [Scatterv], under the rules given for [Comm.Ibarrier].
 func Iscatterv[T any](c *Comm, dst, src []T, counts []int, root int) Request {
-	return describe(new(collective), c, coll.Scatterv, dst, src).counts(nil, counts).root(root).start()
+	return describe(new(collective), c, signature.Scatterv, dst, src).counts(nil, counts).root(root).start()
 }
 
 // Iallgather starts an [Allgather], under the rules given for [Comm.Ibarrier].
 func Iallgather[T any](c *Comm, dst, src []T) Request {
-	return describe(new(collective), c, coll.Allgather, dst, src).start()
+	return describe(new(collective), c, signature.Allgather, dst, src).start()
 }
 
 // Iallgatherv starts an [Allgatherv], under the rules given for [Comm.Ibarrier].
 func Iallgatherv[T any](c *Comm, dst, src []T, counts []int) Request {
-	return describe(new(collective), c, coll.Allgatherv, dst, src).counts(counts, nil).start()
+	return describe(new(collective), c, signature.Allgatherv, dst, src).counts(counts, nil).start()
 }
 
 // Ialltoall starts an [Alltoall], under the rules given for [Comm.Ibarrier].
 func Ialltoall[T any](c *Comm, dst, src []T) Request {
-	return describe(new(collective), c, coll.Alltoall, dst, src).start()
+	return describe(new(collective), c, signature.Alltoall, dst, src).start()
 }
 
 // Ialltoallv starts an [Alltoallv], under the rules given for [Comm.Ibarrier].
 func Ialltoallv[T any](c *Comm, dst, src []T, dstCounts, srcCounts []int) Request {
-	return describe(new(collective), c, coll.Alltoallv, dst, src).counts(dstCounts, srcCounts).start()
+	return describe(new(collective), c, signature.Alltoallv, dst, src).counts(dstCounts, srcCounts).start()
 }

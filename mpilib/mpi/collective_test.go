@@ -12,9 +12,9 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/gompi-hpc/gompi/mpilib/internal/colltest"
 	"github.com/gompi-hpc/gompi/mpilib/mpi"
 	"github.com/gompi-hpc/gompi/mpilib/mpitest"
+	"github.com/gompi-hpc/gompi/test/model/colltest"
 )
 
 // placements gives the number of nodes for n ranks. Ranks on different nodes use TCP.
@@ -25,7 +25,7 @@ var placements = map[string]func(n int) int{
 	"shuffled":  func(n int) int { return max(n/4, 2) },
 }
 
-func onNodes(t *testing.T, n int, placement string, f func(*testing.T, *mpi.Comm)) {
+func onNodes(t *testing.T, n int, placement string, f func(*testing.T, *mpi.Comm), opts ...mpitest.Option) {
 	t.Helper()
 	mpitest.Run(t, n, func(t *testing.T, c *mpi.Comm) {
 		if placement == "shuffled" {
@@ -35,13 +35,13 @@ func onNodes(t *testing.T, n int, placement string, f func(*testing.T, *mpi.Comm
 			mustWork(t, err)
 		}
 		f(t, c)
-	}, mpitest.Nodes(placements[placement](n)))
+	}, withNodes(placements[placement](n), opts)...)
 }
 
-func inEachPlacement(t *testing.T, n int, f func(*testing.T, *mpi.Comm)) {
+func inEachPlacement(t *testing.T, n int, f func(*testing.T, *mpi.Comm), opts ...mpitest.Option) {
 	t.Helper()
 	for placement := range placements {
-		t.Run(fmt.Sprintf("%d ranks, %s", n, placement), func(t *testing.T) { onNodes(t, n, placement, f) })
+		t.Run(fmt.Sprintf("%d ranks, %s", n, placement), func(t *testing.T) { onNodes(t, n, placement, f, opts...) })
 	}
 }
 
@@ -132,7 +132,8 @@ func TestRootRunsAheadOfSlowRanks(t *testing.T) {
 			if c.Rank() == 1 {
 				copy(got, want)
 			}
-			if mustWork(t, mpi.Bcast(t.Context(), c, got, 1)); !slices.Equal(got, want) {
+			mustWork(t, mpi.Bcast(t.Context(), c, got, 1))
+			if !slices.Equal(got, want) {
 				t.Fatalf("broadcast %d gave %d", i, got[0])
 			}
 		}
@@ -145,7 +146,8 @@ func TestBarrierWaitsForEveryRank(t *testing.T) {
 		onNodes(t, 7, placement, func(t *testing.T, c *mpi.Comm) {
 			for round := range int64(30) {
 				entered.Add(1)
-				if mustWork(t, c.Barrier(t.Context())); entered.Load() < 7*(round+1) {
+				mustWork(t, c.Barrier(t.Context()))
+				if entered.Load() < 7*(round+1) {
 					t.Fatalf("left barrier %d after %d entries", round, entered.Load())
 				}
 			}
@@ -181,7 +183,8 @@ func TestReductionsRepeatBitForBit(t *testing.T) {
 func valueIs[T comparable](t *testing.T, c *mpi.Comm, v T, op mpi.Op[T], want T) {
 	t.Helper()
 	got, err := mpi.AllreduceValue(t.Context(), c, v, op)
-	if mustWork(t, err); got != want {
+	mustWork(t, err)
+	if got != want {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
@@ -208,7 +211,8 @@ func TestBuiltinOperators(t *testing.T) {
 func TestElementsOfNoSize(t *testing.T) {
 	inEachPlacement(t, 4, func(t *testing.T, c *mpi.Comm) {
 		all, err := mpi.AppendAllgather(t.Context(), c, nil, make([]struct{}, c.Rank()))
-		if mustWork(t, err); len(all) != 6 {
+		mustWork(t, err)
+		if len(all) != 6 {
 			t.Errorf("got %d elements, want 6", len(all))
 		}
 		valueIs(t, c, struct{}{}, mpi.NewOp(func(_, _ []struct{}) {}), struct{}{})
@@ -255,13 +259,14 @@ func TestPlanRepeatsCollectives(t *testing.T) {
 		p.Add(func() mpi.Request { return mpi.Iallreduce(c, sum, v, mpi.Sum) })
 		p.Add(c.Ibarrier)
 		for v[0] = range 5 {
-			if mustWork(t, p.Run(t.Context())); sum[0] != 3*v[0] {
+			mustWork(t, p.Run(t.Context()))
+			if sum[0] != 3*v[0] {
 				t.Errorf("run %d gave %d", v[0], sum[0])
 			}
 		}
 		p.Add(func() mpi.Request { return mpi.Ibcast(c, v, 3) })
 		failsWith(t, p.Run(t.Context()), mpi.ErrInvalid, "root is 3")
-	})
+	}, expectMistakes)
 }
 
 func TestOverlappingCollectivesAreRefused(t *testing.T) {
@@ -277,7 +282,7 @@ func TestOverlappingCollectivesAreRefused(t *testing.T) {
 		})
 		valueIs(t, c, 7, inside, 7)
 		mustWork(t, c.Barrier(t.Context()))
-	})
+	}, expectMistakes)
 }
 
 func TestCancellingACollectiveRevokes(t *testing.T) {
@@ -293,28 +298,28 @@ func TestCancellingACollectiveRevokes(t *testing.T) {
 
 func cancelBarrier(t *testing.T, c *mpi.Comm, first func(context.Context, *mpi.Comm) error, nonblocking bool) {
 	t.Helper()
-	doomed, err := c.Dup(t.Context())
+	dup, err := c.Dup(t.Context())
 	mustWork(t, err)
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	failsWith(t, doomed.Barrier(ctx), context.Canceled)
-	mustWork(t, first(t.Context(), doomed)) // a call that never started does no harm
+	failsWith(t, dup.Barrier(ctx), context.Canceled)
+	mustWork(t, first(t.Context(), dup)) // a call that never started does no harm
 	mustWork(t, c.Barrier(t.Context()))
 	switch {
 	case c.Rank() == 3: // stays away, so that the barrier cannot end
-		_, err = mpi.Recv(t.Context(), doomed, []int{0}, 0, 0)
+		_, err = mpi.Recv(t.Context(), dup, []int{0}, 0, 0)
 	case c.Rank() > 0:
-		err = doomed.Barrier(t.Context())
+		err = dup.Barrier(t.Context())
 	case nonblocking:
-		r := doomed.Ibarrier()
+		r := dup.Ibarrier()
 		r.Cancel()
 		_, err = r.Wait(t.Context())
 	default:
-		err = doomed.Barrier(newLateContext(t.Context()))
+		err = dup.Barrier(newLateContext(t.Context()))
 		failsWith(t, err, context.Canceled)
 	}
 	failsWith(t, err, mpi.ErrRevoked)
-	failsWith(t, doomed.Barrier(t.Context()), mpi.ErrRevoked)
+	failsWith(t, dup.Barrier(t.Context()), mpi.ErrRevoked)
 }
 
 // lateContext is cancelled as soon as a call has checked that it is not.
@@ -335,7 +340,8 @@ func (l lateContext) Err() error {
 
 func TestCollectiveMisuseNamesTheArgument(t *testing.T) {
 	mpitest.Run(t, 2, func(t *testing.T, c *mpi.Comm) {
-		ctx, v, w, me := t.Context(), make([]int, 4), make([]int, 4), c.Rank()
+		ctx, me := t.Context(), c.Rank()
+		v, w := make([]int, 4), make([]int, 4)
 		halves := []mpi.Buffer{mpi.Slice(v[:2]), mpi.Slice(v[2:])}
 		_, splitErr := c.Split(ctx, -1, 0)
 		_, startErr := mpi.Iscan(c, v, w[:1], mpi.Sum).Wait(ctx)
@@ -369,5 +375,5 @@ func TestCollectiveMisuseNamesTheArgument(t *testing.T) {
 			failsWith(t, err, mpi.ErrInvalid, text)
 		}
 		mustWork(t, c.Barrier(ctx))
-	})
+	}, expectMistakes)
 }

@@ -3,43 +3,28 @@ package mpi
 import (
 	"math"
 
-	"github.com/gompi-hpc/gompi/mpilib/internal/engine"
-	"github.com/gompi-hpc/gompi/mpilib/internal/profile"
+	"github.com/gompi-hpc/gompi/mpilib/internal/core"
 )
 
 // These are far from -1, so that rank-1 on rank 0 is an error and not a wildcard.
 const (
-	AnySource = math.MinInt32 + iota // receive from whichever rank sends
-	AnyTag                           // receive a message with any tag
-	NoRank                           // send to or receive from nobody, at once
-	NoColor                          // join no communicator in a split
+	AnySource = core.AnySource // receive from whichever rank sends
+	AnyTag    = core.AnyTag    // receive a message with any tag
+	NoRank    = core.NoRank    // send to or receive from nobody, at once
+	NoColor   = core.NoColor   // join no communicator in a split
 )
 
 // Comm is a communicator: a set of ranks, and a space in which their messages
 // match. Messages on one communicator never meet receives on another.
-type Comm struct {
-	s    *Session
-	e    *engine.Engine
-	c    *engine.Comm
-	prof *profile.Recorder // nil unless profiling
-	coll collState
+type Comm core.Comm
 
-	partitioned []*Parts // those that are running; guarded by the engine's lock
-}
-
-// newComm makes a communicator. peers gives each rank's peer index, and nil
-// means the job's ranks. It is called without the lock.
-func (s *Session) newComm(id uint64, rank int, peers []int32) *Comm {
-	s.e.Lock()
-	defer s.e.Unlock()
-	return &Comm{s: s, e: s.e, c: s.e.NewComm(id, rank, peers), prof: s.prof}
-}
+func (c *Comm) core() *core.Comm { return (*core.Comm)(c) }
 
 // Rank returns the caller's rank, from 0 to Size()-1.
-func (c *Comm) Rank() int { return c.c.Rank() }
+func (c *Comm) Rank() int { return c.core().Rank() }
 
 // Size returns the number of ranks.
-func (c *Comm) Size() int { return c.c.Size() }
+func (c *Comm) Size() int { return c.core().Size() }
 
 // checkRank accepts only a member of c. name is the argument's.
 func (c *Comm) checkRank(name string, rank int) error {

@@ -1,34 +1,30 @@
 package mpi
 
 import (
-	"context"
-	"errors"
-	"fmt"
-	"strings"
-	"time"
-
-	"github.com/gompi-hpc/gompi/mpilib/internal/engine"
+	"github.com/gompi-hpc/gompi/mpilib/internal/core"
 	"github.com/gompi-hpc/gompi/mpilib/internal/ess"
+	"github.com/gompi-hpc/gompi/mpilib/internal/fault"
+	"github.com/gompi-hpc/gompi/mpilib/internal/mpierr"
 )
 
 // The kinds of error. Test for them with [errors.Is].
 var (
 	// ErrTruncated says that a message was longer than the buffer, which holds its start.
-	ErrTruncated = engine.ErrTruncated
+	ErrTruncated = mpierr.ErrTruncated
 	// ErrType says that a message's elements are not laid out as the buffer's are.
 	// The message is consumed, and the buffer untouched.
-	ErrType = engine.ErrType
+	ErrType = mpierr.ErrType
 	// ErrMismatch says that ranks disagree on a collective.
-	ErrMismatch = engine.ErrMismatch
-	// ErrInvalid says that an argument is wrong. Nothing was started.
-	ErrInvalid = engine.ErrInvalid
+	ErrMismatch = mpierr.ErrMismatch
+	// ErrInvalid says that an argument is wrong. No data was moved.
+	ErrInvalid = mpierr.ErrInvalid
 	// ErrRankFailed says that a rank which the call needs has died, has finished or
 	// cannot be reached. Receives from AnySource get it once for each death.
-	ErrRankFailed = engine.ErrRankFailed
+	ErrRankFailed = mpierr.ErrRankFailed
 	// ErrRevoked says that some rank has made the communicator unusable.
-	ErrRevoked = engine.ErrRevoked
+	ErrRevoked = mpierr.ErrRevoked
 	// ErrClosed says that the session, communicator or plan has been closed.
-	ErrClosed = engine.ErrClosed
+	ErrClosed = mpierr.ErrClosed
 	// ErrNoLauncher says that this process is one of several tasks, but has no way
 	// to find the others.
 	ErrNoLauncher = ess.ErrNoLauncher
@@ -47,64 +43,55 @@ type OpError struct {
 
 // Error returns one line that says who did what, and what went wrong.
 func (e *OpError) Error() string {
-	var b strings.Builder
-	b.WriteString(prefix)
-	if e.Host != "" {
-		fmt.Fprintf(&b, "rank %d on %s: ", e.Rank, e.Host)
-	}
-	b.WriteString(e.Op)
-	if e.Peer != NoRank {
-		peer, tag := fmt.Sprint("peer ", e.Peer), fmt.Sprint(", tag ", e.Tag)
-		if e.Peer == AnySource {
-			peer = "any source"
-		}
-		if e.Tag == AnyTag {
-			tag = ""
-		}
-		fmt.Fprintf(&b, " (%s%s)", peer, tag)
-	}
-	fmt.Fprintf(&b, ": %v", e.Err)
-	return b.String()
+	return (&core.Error{Op: e.Op, Rank: e.Rank, Peer: e.Peer, Tag: e.Tag, Host: e.Host, Err: e.Err}).Error()
 }
 
 // Unwrap returns e.Err.
 func (e *OpError) Unwrap() error { return e.Err }
 
-// opError dresses err, if it is not nil, for the program. It is called without
-// the lock. peer is NoRank and tag AnyTag where the call has none.
+// publicError returns e as an *OpError, or nil.
+func publicError(e *core.Error) error {
+	if e == nil {
+		return nil
+	}
+	return &OpError{Op: e.Op, Rank: e.Rank, Peer: e.Peer, Tag: e.Tag, Host: e.Host, Err: e.Err}
+}
+
+// opError returns err, if it is not nil, as the error of a call that communicates.
+// The session's policy hears of it.
 func (c *Comm) opError(op string, peer, tag int, err error) error {
 	if err == nil {
 		return nil
 	}
-	return c.newOpError(op, peer, tag, err)
+	return c.report(op, peer, tag, err)
 }
 
-func (c *Comm) newOpError(op string, peer, tag int, err error) error {
-	if _, dressed := errors.AsType[*OpError](err); dressed {
-		return err
+func (c *Comm) report(op string, peer, tag int, err error) error {
+	if c != nil {
+		return publicError(c.core().Report(op, peer, tag, err))
 	}
-	s := c.s
-	if gone, ok := errors.AsType[*engine.PeerError](err); ok && peer == AnySource {
-		peer = c.c.RankOf(gone.Peer)
+	if s := fault.ProcessSession.Load(); s != nil {
+		return publicError(s.World().Report(op, peer, tag, err))
 	}
-	e := &OpError{Op: op, Rank: s.env.Rank, Peer: peer, Tag: tag, Host: s.env.Host, Err: explainLimit(s.withHost(err))}
-	s.recordFault(e)
-	return e
+	return looseError(op, err)
 }
 
-// withHost names the node in an error about a peer.
-func (s *Session) withHost(err error) error {
-	gone, ok := err.(*engine.PeerError) //nolint:errorlint // a wrapper's text is already made
-	if !ok {
-		return err
+// callError is opError for a call with no peer or tag. c may be nil.
+func (c *Comm) callError(op string, err error) error { return c.opError(op, NoRank, AnyTag, err) }
+
+// localError is callError for a call that does not communicate. No result of the
+// job rests on such a call unseen, so its error is only returned.
+func (c *Comm) localError(op string, err error) error {
+	if err == nil {
+		return nil
 	}
-	host, known := s.hosts.Load(gone.Peer)
-	if !known {
-		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
-		defer cancel()
-		host, _ = s.hosts.LoadOrStore(gone.Peer, s.env.HostOf(ctx, ess.Proc(gone.ID)))
-	}
-	named := *gone
-	named.Host, _ = host.(string)
-	return &named
+	return publicError(c.core().Session().Describe(op, NoRank, AnyTag, err))
 }
+
+// looseError is localError for a call that has no communicator.
+func looseError(op string, err error) error {
+	return &OpError{Op: op, Rank: NoRank, Peer: NoRank, Tag: AnyTag, Err: err}
+}
+
+// noComm is the communicator of a call that should have had one.
+var noComm *Comm

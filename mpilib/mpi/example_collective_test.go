@@ -154,7 +154,8 @@ func ExampleComm_Shrink() {
 				fmt.Println(alive, "took part")
 				return nil
 			}
-			if c, err = c.Shrink(ctx); err != nil {
+			c, err = c.Shrink(ctx)
+			if err != nil {
 				return err
 			}
 		}
@@ -167,7 +168,8 @@ func ExampleComm_Spawn() {
 	mpi.Main(func(ctx context.Context, c *mpi.Comm) error {
 		link, err := c.Parent()
 		if err == nil && link == nil {
-			if link, err = c.Spawn(ctx, []mpi.Program{{Path: os.Args[0], Ranks: 4}}); err == nil {
+			link, err = c.Spawn(ctx, []mpi.Program{{Path: os.Args[0], Ranks: 4}})
+			if err == nil {
 				return mpi.BcastAcross(ctx, link, nil, []int{42})
 			}
 		}

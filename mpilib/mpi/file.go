@@ -3,16 +3,12 @@ package mpi
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"errors"
 	"io"
 	"io/fs"
-	"math"
 	"os"
-	"sync"
 
-	"github.com/gompi-hpc/gompi/mpilib/internal/engine"
-	"github.com/gompi-hpc/gompi/mpilib/internal/layout"
-	"github.com/gompi-hpc/gompi/mpilib/internal/profile"
+	"github.com/gompi-hpc/gompi/mpilib/internal/core"
 )
 
 // A File is one file that all ranks of a communicator have open, on a file
@@ -25,41 +21,28 @@ import (
 // What one rank writes is visible to another after [File.Sync], where the file
 // system keeps its nodes coherent. On NFS, close the file and open it again.
 // No failure stays with one rank: collective methods fail on all of them, and
-// after a failed [File.Write], so do Sync and Close.
+// after a write has failed for any reason, so do Sync and Close.
 //
 // Collective methods must not overlap. The others are safe for concurrent use,
 // so a goroutine is all that it takes to do I/O in the background.
-type File struct {
-	c           *Comm // private
-	prof        *profile.Recorder
-	file        *os.File
-	readable    bool
-	writable    bool
-	stripe      int
-	aggregators []int // the ranks that do the I/O of collective calls
+type File core.File
 
-	mu     sync.Mutex
-	lost   error // the first failed write
-	closed bool
+func (f *File) core() *core.File { return (*core.File)(f) }
+
+func (f *File) callError(op string, err error) error {
+	return (*Comm)(f.core().Comm()).callError(op, err)
 }
 
 // A FileOption changes how a file is accessed. Every rank must give the same ones.
-type FileOption struct{ apply func(*File) }
+type FileOption struct{ apply func(*fileConfig) }
+
+type fileConfig struct{ stripe int }
 
 // StripeSize sets the size and alignment, in bytes, of the pieces in which
 // collective calls read and write. A multiple of a parallel file system's
 // stripe size keeps nodes out of each other's way. The default is 4 MiB, and
 // the limit 1 GiB.
-func StripeSize(bytes int) FileOption { return FileOption{func(f *File) { f.stripe = bytes }} }
-
-const (
-	defaultStripe = 4 << 20
-	maxStripe     = 1 << 30
-	// maxFileOffset leaves room for a round of stripes beyond it.
-	maxFileOffset = math.MaxInt64 / 2
-	// stagingSize bounds the copy through which a layout is read or written.
-	stagingSize = 1 << 20
-)
+func StripeSize(bytes int) FileOption { return FileOption{func(c *fileConfig) { c.stripe = bytes }} }
 
 // OpenFile opens the named file on every rank of c, as [os.OpenFile] does. Only
 // rank 0 creates or truncates it. Flag may not include [os.O_APPEND].
@@ -67,88 +50,24 @@ const (
 // It is collective over c.
 func OpenFile(ctx context.Context, c *Comm, name string, flag int, perm fs.FileMode, opts ...FileOption) (*File, error) {
 	const op = "OpenFile"
-	access := flag & (os.O_RDONLY | os.O_WRONLY | os.O_RDWR)
-	f := &File{stripe: defaultStripe, readable: access != os.O_WRONLY, writable: access != os.O_RDONLY}
+	if c == nil {
+		return nil, c.callError(op, errNilComm)
+	}
+	config := fileConfig{stripe: core.DefaultStripe}
 	for _, opt := range opts {
 		if opt.apply != nil {
-			opt.apply(f)
+			opt.apply(&config)
 		}
 	}
-	err := c.onDup(ctx, op, nil, func(dup *Comm) error {
-		f.c, f.prof = dup, c.prof
-		return f.open(ctx, op, name, flag, perm)
-	})
-	if err != nil {
-		_ = f.file.Close() // if it was opened; nothing has been written
-		return nil, err
-	}
-	return f, nil
-}
-
-func (f *File) open(ctx context.Context, op, name string, flag int, perm fs.FileMode) (err error) {
-	c := f.c
+	var mistake error
 	switch {
 	case flag&os.O_APPEND != 0:
-		err = invalid("flag has O_APPEND, but every write names its place; start from Size instead")
-	case f.stripe < 1 || f.stripe > maxStripe:
-		err = invalid("StripeSize is %d; it must be from 1 to %d", f.stripe, maxStripe)
+		mistake = invalid("flag has O_APPEND, but every write names its place; start from Size instead")
+	case config.stripe < 1 || config.stripe > core.MaxStripe:
+		mistake = invalid("StripeSize is %d; it must be from 1 to %d", config.stripe, core.MaxStripe)
 	}
-	// Agree first, so that a mistaken call truncates nothing.
-	if err := c.concur(ctx, op, err, fact{"name", digest([]byte(name))}, fact{"flag", uint64(flag)}, fact{"StripeSize", uint64(f.stripe)}); err != nil {
-		return err
-	}
-	if c.Rank() == 0 {
-		f.file, err = os.OpenFile(name, flag, perm)
-	}
-	if err := c.concur(ctx, op, err); err != nil {
-		return err
-	}
-	if c.Rank() != 0 {
-		if f.file, err = os.OpenFile(name, flag&^(os.O_CREATE|os.O_EXCL|os.O_TRUNC), 0); os.IsNotExist(err) {
-			err = fmt.Errorf("%w, though rank 0 has it open; use a file system that all nodes share", err)
-		}
-	}
-	if err := c.concur(ctx, op, err); err != nil {
-		return err
-	}
-
-	first := 0
-	for !c.onThisNode(first) {
-		first++
-	}
-	var mine []int
-	if first == c.Rank() {
-		mine = []int{first}
-	}
-	f.aggregators, err = AppendAllgather(ctx, c, nil, mine)
-	return err
-}
-
-// A fileAccess pairs the bytes of a buffer with their places in the file.
-type fileAccess struct {
-	data   engine.Data
-	offset int64
-	place  *layout.Layout
-	write  bool
-}
-
-func (f *File) prepare(b Buffer, offset int64, at Region, write bool) (fileAccess, error) {
-	if err := cmp.Or(f.checkOpen(), b.err); err != nil {
-		return fileAccess{}, err
-	}
-	place, err := at.place(b.count(), int(b.data.Type.Size))
-	switch {
-	case err != nil:
-	case offset < 0 || offset > maxFileOffset-int64(place.Extent()):
-		err = invalid("offset is %d; it must not be negative, nor put the region past the largest file", offset)
-	case write && at.repeats:
-		err = invalid("the region at has blocks that overlap, so it cannot be written")
-	case write && !f.writable:
-		err = invalid("%s was opened with flag O_RDONLY", f.file.Name())
-	case !write && !f.readable:
-		err = invalid("%s was opened with flag O_WRONLY", f.file.Name())
-	}
-	return fileAccess{b.data, offset, place, write}, err
+	f, err := c.core().OpenFile(ctx, op, name, flag, perm, config.stripe, mistake)
+	return (*File)(f), c.callError(op, err)
 }
 
 // Write stores src in the region at of the array that begins at offset. It
@@ -160,110 +79,106 @@ func (f *File) Write(ctx context.Context, src Buffer, offset int64, at Region) e
 
 // Read fills dst from the region at of the array that begins at offset. It
 // involves no other rank. If the file ends too soon, the error is
-// [io.ErrUnexpectedEOF].
+// [io.ErrUnexpectedEOF], and holds a [*ShortReadError] with the count.
 func (f *File) Read(ctx context.Context, dst Buffer, offset int64, at Region) error {
-	return f.independent(ctx, "File.Read", dst, offset, at, false)
+	return f.independent(ctx, "File.Read", dst.asDestination(), offset, at, false)
+}
+
+// ReadAt reads bytes as [io.ReaderAt] does, so it gives [io.EOF] at the end of the file.
+// It involves no other rank. A wrong offset does not end the job, since a decoder may
+// have taken it from a damaged file.
+func (f *File) ReadAt(p []byte, offset int64) (int, error) {
+	const op = "File.ReadAt"
+	a, mistake := fileAccessOf(Slice(p), offset, At(0), false)
+	n, err := f.core().Access(context.Background(), op, a, mistake)
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		return n, io.EOF
+	}
+	return n, (*Comm)(f.core().Comm()).localError(op, err)
+}
+
+// WriteAll is [File.Write] by all ranks at once, each with arguments of its own.
+// They pass their elements to one rank on each node, which writes large aligned
+// pieces and leaves any gaps untouched. The blocks of at must be in increasing
+// order. A rank with nothing to write passes the zero Buffer and Region.
+//
+// It is collective, and fails on every rank if it fails on any.
+func (f *File) WriteAll(ctx context.Context, src Buffer, offset int64, at Region) error {
+	return f.collective(ctx, "File.WriteAll", src, offset, at, true)
+}
+
+// ReadAll is [File.Read] by all ranks at once, as [File.WriteAll] is to Write.
+// The regions of different ranks may overlap. If the file ends too soon for any
+// rank, every rank gets a [*ShortReadError] with a count of its own.
+func (f *File) ReadAll(ctx context.Context, dst Buffer, offset int64, at Region) error {
+	return f.collective(ctx, "File.ReadAll", dst.asDestination(), offset, at, false)
 }
 
 func (f *File) independent(ctx context.Context, op string, b Buffer, offset int64, at Region, write bool) error {
-	if f.prof != nil {
-		defer f.prof.Begin(op, b.data.Size()).End()
-	}
-	a, err := f.prepare(b, offset, at, write)
-	if err = cmp.Or(err, ctx.Err()); err == nil {
-		if err = f.transfer(ctx, a); write {
-			_ = f.noteLoss(err)
-		}
-	}
-	return f.c.opError(op, NoRank, AnyTag, err)
+	a, mistake := fileAccessOf(b, offset, at, write)
+	moved, err := f.core().Access(ctx, op, a, mistake)
+	return f.callError(op, withCount(err, b, moved))
 }
 
-func (f *File) transfer(ctx context.Context, a fileAccess) (err error) {
-	size := a.data.Size()
-	var staging []byte
-	if a.data.Layout != nil {
-		staging = make([]byte, min(size, stagingSize))
+func (f *File) collective(ctx context.Context, op string, b Buffer, offset int64, at Region, write bool) error {
+	a, mistake := fileAccessOf(b, offset, at, write)
+	if mistake == nil && at.unordered {
+		mistake = invalid("the region at must have its blocks in increasing order, without overlap")
 	}
-	for from := 0; from < size && err == nil; {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		var piece []byte
-		if staging == nil {
-			piece = a.data.Bytes[from:][:min(size-from, 64*stagingSize)]
-		} else if piece = staging[:min(size-from, stagingSize)]; a.write {
-			a.data.Pack(piece, from)
-		}
-		rest := piece
-		a.place.Runs(from, len(piece), func(offset, length int) bool {
-			err, rest = f.systemCall(rest[:length], a.offset+int64(offset), a.write), rest[length:]
-			return err == nil
-		})
-		if staging != nil && !a.write && err == nil {
-			a.data.Unpack(piece, from)
-		}
-		from += len(piece)
-	}
-	return err
+	moved, err := f.core().AccessAll(ctx, op, a, mistake)
+	return f.callError(op, withCount(err, b, moved))
 }
 
-// systemCall moves all of b, or returns an error.
-func (f *File) systemCall(b []byte, offset int64, write bool) error {
-	if write {
-		_, err := f.file.WriteAt(b, offset)
+// A ShortReadError says that a file ended before a read did. Find it with
+// [errors.AsType]. It matches [io.ErrUnexpectedEOF].
+type ShortReadError struct {
+	Count int // the elements at the start of the buffer that were read; the rest may have changed
+	cause error
+}
+
+// Error says how long the file would have had to be.
+func (e *ShortReadError) Error() string { return e.Unwrap().Error() }
+
+// Unwrap returns an error that matches [io.ErrUnexpectedEOF].
+func (e *ShortReadError) Unwrap() error { return cmp.Or(e.cause, io.ErrUnexpectedEOF) }
+
+// withCount makes a ShortReadError of err if the file ended after moved bytes of b.
+func withCount(err error, b Buffer, moved int) error {
+	if !errors.Is(err, io.ErrUnexpectedEOF) {
 		return err
 	}
-	if _, err := f.file.ReadAt(b, offset); err != io.EOF {
-		return err
-	}
-	return fmt.Errorf("read %s: the file has fewer than %d bytes: %w", f.file.Name(), offset+int64(len(b)), io.ErrUnexpectedEOF)
+	return &ShortReadError{Count: moved / int(max(b.data.Type.Size, 1)), cause: err}
 }
 
-// noteLoss remembers err if it is the first, and returns the first.
-func (f *File) noteLoss(err error) error {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.lost == nil && err != nil {
-		f.lost = fmt.Errorf("a write has failed: %w", err)
+func fileAccessOf(b Buffer, offset int64, at Region, write bool) (core.FileAccess, error) {
+	if b.err != nil {
+		return core.FileAccess{Write: write}, b.err
 	}
-	return f.lost
-}
-
-func (f *File) checkOpen() error {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.closed {
-		return engine.Errorf(engine.ErrClosed, "%s is closed", f.file.Name())
+	place, err := at.place(b.data.Count(), int(b.data.Type.Size))
+	switch {
+	case err != nil:
+	case offset < 0 || offset > core.MaxFileOffset-int64(place.Extent()):
+		err = invalid("offset is %d; it must not be negative, nor put the region past the largest file", offset)
+	case write && at.repeats:
+		err = errRegionRepeats
 	}
-	return nil
+	return core.FileAccess{Buffer: b.data, Offset: offset, Place: place, Write: write}, err
 }
 
 // Size returns the length of the file in bytes. It involves no other rank.
 func (f *File) Size() (int64, error) {
-	info, err := f.file.Stat()
-	if err = cmp.Or(f.checkOpen(), err); err != nil {
-		return 0, f.c.opError("File.Size", NoRank, AnyTag, err)
-	}
-	return info.Size(), nil
+	size, err := f.core().Size()
+	return size, f.callError("File.Size", err)
 }
 
 // Truncate sets the length of the file. It is collective.
 func (f *File) Truncate(ctx context.Context, size int64) error {
 	const op = "File.Truncate"
-	err := f.checkOpen()
-	if err != nil {
-		return f.c.opError(op, NoRank, AnyTag, err)
-	}
+	var mistake error
 	if size < 0 {
-		err = invalid("size is %d; it must not be negative", size)
+		mistake = invalid("size is %d; it must not be negative", size)
 	}
-	if err := f.c.concur(ctx, op, err, fact{"size", uint64(size)}); err != nil {
-		return err
-	}
-	if f.c.Rank() == 0 {
-		err = f.file.Truncate(size)
-	}
-	return f.c.midway(ctx, op, f.c.concur(ctx, op, err))
+	return f.callError(op, f.core().Truncate(ctx, op, size, mistake))
 }
 
 // Sync returns once all that any rank has written is on stable storage. If any
@@ -272,17 +187,7 @@ func (f *File) Truncate(ctx context.Context, size int64) error {
 // It is collective.
 func (f *File) Sync(ctx context.Context) error {
 	const op = "File.Sync"
-	if f.prof != nil {
-		defer f.prof.Begin(op, 0).End()
-	}
-	if err := cmp.Or(f.checkOpen(), ctx.Err()); err != nil {
-		return f.c.opError(op, NoRank, AnyTag, err)
-	}
-	var err error
-	if f.writable {
-		err = f.file.Sync()
-	}
-	return f.c.midway(ctx, op, f.c.concur(ctx, op, f.noteLoss(err)))
+	return f.callError(op, f.core().Sync(ctx, op))
 }
 
 // Close closes the file, even if it returns an error. If any write has failed
@@ -292,15 +197,5 @@ func (f *File) Sync(ctx context.Context) error {
 // It is collective.
 func (f *File) Close(ctx context.Context) error {
 	const op = "File.Close"
-	if f.prof != nil {
-		defer f.prof.Begin(op, 0).End()
-	}
-	if err := f.checkOpen(); err != nil {
-		return f.c.opError(op, NoRank, AnyTag, err)
-	}
-	f.mu.Lock()
-	f.closed = true
-	f.mu.Unlock()
-	err := f.c.midway(ctx, op, f.c.concur(ctx, op, f.noteLoss(f.file.Close())))
-	return cmp.Or(err, relabel(op, f.c.Close(ctx)))
+	return f.callError(op, f.core().Close(ctx, op))
 }

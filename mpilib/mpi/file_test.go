@@ -44,7 +44,7 @@ func TestFileMistakesNameTheArgument(t *testing.T) {
 		mustWork(t, f.Truncate(ctx, 12))
 		refused(t, f.Read(ctx, two, 0, mpi.At(2)), io.ErrUnexpectedEOF, "fewer than 16 bytes")
 		refused(t, f.ReadAll(ctx, two, 0, mpi.At(c.Rank())), io.ErrUnexpectedEOF, "fewer than 16 bytes")
-		mustWork(t, f.Close(ctx))
+		refused(t, f.Close(ctx), mpi.ErrInvalid, "a write has failed: offset is -1")
 		refused(t, f.Read(ctx, two, 0, mpi.At(0)), mpi.ErrClosed, name)
 		refused(t, errorOf(f.Size()), mpi.ErrClosed, name)
 		refused(t, f.Close(ctx), mpi.ErrClosed, name)
@@ -59,8 +59,8 @@ func TestFileMistakesNameTheArgument(t *testing.T) {
 			t.Errorf("after refused calls the size is %d, %v", size, err)
 		}
 		refused(t, f.WriteAll(ctx, two, 0, mpi.At(0)), mpi.ErrInvalid, "O_RDONLY")
-		mustWork(t, f.Close(ctx))
-	}, mpitest.Nodes(2))
+		refused(t, f.Close(ctx), mpi.ErrInvalid, "a write has failed")
+	}, mpitest.Nodes(2), expectMistakes)
 }
 
 func TestFullDiskFailsOnEveryRank(t *testing.T) {
@@ -93,8 +93,7 @@ func TestCancellationBetweenStepsLeavesNobodyWaiting(t *testing.T) {
 		return errors.Join(f.WriteAll(ctx, mpi.Slice([]int64{1, 2}), 0, mpi.At(2*c.Rank())), f.Close(ctx))
 	}
 	mpitest.Run(t, 2, func(t *testing.T, c *mpi.Comm) {
-		// A context that is done from the start begins nothing, so let it get past that.
-		for checks, failed := 3, true; failed; checks++ {
+		for checks, failed := 1, true; failed; checks++ {
 			ctx, cancel := context.WithCancel(t.Context())
 			err := session(onRank[context.Context](c, 1, &fusedContext{ctx, cancel, checks}, ctx), c)
 			cancel()
@@ -115,7 +114,8 @@ type fusedContext struct {
 }
 
 func (c *fusedContext) Err() error {
-	if c.checks--; c.checks == 0 {
+	c.checks--
+	if c.checks == 0 {
 		c.cancel()
 	}
 	return c.Context.Err()

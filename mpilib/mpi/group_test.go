@@ -40,7 +40,8 @@ func TestSplitOrdersByKeyThenRank(t *testing.T) {
 				color[i], key[i] = []int{0, 5, 1 << 30, mpi.NoColor}[r.IntN(4)], r.IntN(4)-2
 			}
 			part, err := c.Split(t.Context(), color[c.Rank()], key[c.Rank()])
-			if mustWork(t, err); (part == nil) != (color[c.Rank()] == mpi.NoColor) {
+			mustWork(t, err)
+			if (part == nil) != (color[c.Rank()] == mpi.NoColor) {
 				t.Fatalf("color %d gave %v", color[c.Rank()], part)
 			}
 			if part != nil {
@@ -124,5 +125,5 @@ func TestGroupsMatchTheSetModel(t *testing.T) {
 		mustWork(t, err)
 		_, err = node.Create(t.Context(), world)
 		failsWith(t, err, mpi.ErrInvalid, "of g is not in the communicator")
-	})
+	}, expectMistakes)
 }

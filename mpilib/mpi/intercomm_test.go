@@ -2,15 +2,12 @@ package mpi_test
 
 import (
 	"errors"
-	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 
-	"github.com/gompi-hpc/gompi/mpilib/internal/colltest"
 	"github.com/gompi-hpc/gompi/mpilib/mpi"
 	"github.com/gompi-hpc/gompi/mpilib/mpitest"
+	"github.com/gompi-hpc/gompi/test/model/colltest"
 )
 
 // joins asserts that ic joins two groups of world's ranks, first before second.
@@ -30,7 +27,8 @@ func joins(t *testing.T, ic *mpi.Intercomm, world *mpi.Comm, first, second []int
 	}
 	failsWith(t, mpi.Send(t.Context(), ic.Merged(), own, ic.Remote(len(other)), 0), mpi.ErrInvalid)
 	got := make([]int, len(other))
-	if mustWork(t, mpi.BcastAcross(t.Context(), ic, got, own)); !slices.Equal(got, other) {
+	mustWork(t, mpi.BcastAcross(t.Context(), ic, got, own))
+	if !slices.Equal(got, other) {
 		t.Errorf("got %v from across, want %v", got, other)
 	}
 	mustWork(t, colltest.Sweep(t.Context(), ic.Merged(), 9, 1, 1<<10))
@@ -47,53 +45,7 @@ func TestNewIntercomm(t *testing.T) {
 
 		_, err = mpi.NewIntercomm(t.Context(), half, c, 5, 7)
 		failsWith(t, err, mpi.ErrInvalid, "remoteLeader is 5")
-	})
-}
-
-func TestEachAcceptTakesOneConnect(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "port")
-	onNodes(t, 6, "blocks", func(t *testing.T, c *mpi.Comm) {
-		ctx := t.Context()
-		pair, err := c.Split(ctx, c.Rank()/2, 0)
-		mustWork(t, err)
-		if first := c.Rank() / 2 * 2; first > 0 {
-			ic, err := pair.Connect(ctx, path)
-			mustWork(t, err)
-			joins(t, ic, c, []int{0, 1}, []int{first, first + 1})
-			return
-		}
-		for range 2 {
-			ic, err := pair.Accept(ctx, path)
-			mustWork(t, err)
-			joins(t, ic, c, []int{0, 1}, ic.Merged().Group().RanksIn(c.Group())[2:])
-		}
-	})
-}
-
-func TestPortMisuseReachesEveryRank(t *testing.T) {
-	dir := t.TempDir()
-	other, stale := filepath.Join(dir, "other"), filepath.Join(dir, "stale")
-	mustWork(t, os.WriteFile(other, []byte("results"), 0o600))
-	mustWork(t, os.WriteFile(stale, []byte("gompi-port 1 1//127.0.0.1 "+strings.Repeat("00", 32)+"\n"), 0o600))
-	mpitest.Run(t, 2, func(t *testing.T, c *mpi.Comm) {
-		ctx := t.Context()
-		_, err := c.Accept(ctx, other)
-		failsWith(t, err, mpi.ErrInvalid, "already exists")
-		_, err = c.Connect(ctx, other)
-		failsWith(t, err, mpi.ErrInvalid, "not a file that Accept wrote")
-		_, err = c.Connect(ctx, "")
-		failsWith(t, err, mpi.ErrInvalid, "path is empty")
-		_, err = c.Connect(ctx, stale)
-		failsWith(t, err, mpi.ErrRankFailed, "cannot reach the group")
-		if c.Rank() == 0 {
-			ctx = newLateContext(ctx)
-		}
-		_, err = c.Accept(ctx, filepath.Join(dir, "cancelled"))
-		failsWith(t, err, mpi.ErrRevoked)
-	})
-	if left, _ := os.ReadDir(dir); len(left) != 2 {
-		t.Errorf("the directory holds %v", left)
-	}
+	}, expectMistakes)
 }
 
 func TestSpawnMisuseReachesEveryRank(t *testing.T) {
@@ -108,5 +60,5 @@ func TestSpawnMisuseReachesEveryRank(t *testing.T) {
 		if parent, err := c.Parent(); parent != nil || err != nil {
 			t.Errorf("a job that was not spawned has parent %v, %v", parent, err)
 		}
-	})
+	}, expectMistakes)
 }

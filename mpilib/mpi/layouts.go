@@ -4,8 +4,8 @@ import (
 	"context"
 	"unsafe"
 
-	"github.com/gompi-hpc/gompi/mpilib/internal/engine"
-	"github.com/gompi-hpc/gompi/mpilib/internal/layout"
+	"github.com/gompi-hpc/gompi/mpilib/internal/core"
+	"github.com/gompi-hpc/gompi/mpilib/internal/datatype"
 )
 
 // Subarray returns a rectangular part of s, which holds an array of the given
@@ -39,7 +39,7 @@ func selectRegion[T any](s []T, r Region) Buffer {
 	if err == nil && !r.elements.Contiguous() {
 		data.Layout = r.elements.Scale(int(data.Type.Size))
 	}
-	return Buffer{data: data, err: err}
+	return Buffer{data: data, err: err, repeats: r.repeats}
 }
 
 // Field returns one field of every struct in s, as a buffer of len(s) elements
@@ -50,48 +50,45 @@ func selectRegion[T any](s []T, r Region) Buffer {
 // The other fields are never touched, and may hold pointers. Whole structs need
 // no layout: a slice of structs without pointers is sent like any other.
 func Field[S, F any](s []S, field func(*S) *F) Buffer {
-	element, err := engine.TypeOf[F]()
+	element, err := datatype.TypeOf[F]()
 	switch {
 	case err != nil:
 		return Buffer{err: err}
 	case field == nil:
 		return Buffer{err: invalid("Field: field is nil")}
 	case len(s) == 0 || element.Size == 0:
-		return Buffer{data: engine.Data{Type: element}}
+		return Buffer{data: datatype.Buffer{Type: element}}
 	}
 	first := unsafe.Pointer(field(&s[0]))
 	stride, size := unsafe.Sizeof(s[0]), uintptr(element.Size)
 	if offset := uintptr(first) - uintptr(unsafe.Pointer(&s[0])); size > stride || offset > stride-size {
 		return Buffer{err: invalid("Field: field must return a pointer into the struct that it is given")}
 	}
-	fields := layout.Repeat(len(s), int(stride), layout.Bytes(int(size)))
-	data := engine.Data{Bytes: unsafe.Slice((*byte)(first), fields.Extent()), Type: element}
+	fields := datatype.Repeat(len(s), int(stride), datatype.Bytes(int(size)))
+	data := datatype.Buffer{Bytes: unsafe.Slice((*byte)(first), fields.Extent()), Type: element}
 	if !fields.Contiguous() {
 		data.Layout = fields
 	}
 	return Buffer{data: data}
 }
 
-// count returns the number of elements in b.
-func (b *Buffer) count() int { return b.data.Size() / int(max(b.data.Type.Size, 1)) }
-
 // SendBuffer is [Send] for a buffer with a layout. The receiver sees only the
 // type and number of the elements, and may use any layout, or a plain [Recv].
 func SendBuffer(ctx context.Context, c *Comm, b Buffer, to, tag int) error {
-	return c.sendFrom(ctx, "SendBuffer", &b, to, tag, 0)
+	return c.send(ctx, "SendBuffer", &b, to, tag, core.Standard)
 }
 
 // RecvBuffer is [Recv] for a buffer with a layout.
 func RecvBuffer(ctx context.Context, c *Comm, b Buffer, from, tag int) (Status, error) {
-	return c.recvInto(ctx, "RecvBuffer", &b, from, tag)
+	return c.recv(ctx, "RecvBuffer", new(b.asDestination()), from, tag)
 }
 
 // IsendBuffer is [Isend] for a buffer with a layout.
 func IsendBuffer(c *Comm, b Buffer, to, tag int) Request {
-	return c.isendFrom("IsendBuffer", &b, to, tag)
+	return c.startSend("IsendBuffer", &b, to, tag, core.Standard)
 }
 
 // IrecvBuffer is [Irecv] for a buffer with a layout.
 func IrecvBuffer(c *Comm, b Buffer, from, tag int) Request {
-	return c.irecvInto("IrecvBuffer", &b, from, tag)
+	return c.startRecv("IrecvBuffer", new(b.asDestination()), from, tag)
 }

@@ -33,7 +33,7 @@ func TestLayoutMistakesNameTheArgument(t *testing.T) {
 			refused(t, errorOf(mpi.RecvBuffer(t.Context(), c, b, 0, 0)), mpi.ErrInvalid, text)
 			refused(t, errorOf(mpi.IsendBuffer(c, b, 0, 0).Wait(t.Context())), mpi.ErrInvalid, text)
 		}
-	})
+	}, expectMistakes)
 }
 
 func TestFieldLeavesPointersAlone(t *testing.T) {

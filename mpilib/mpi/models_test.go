@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gompi-hpc/gompi/mpilib/internal/modelcheck"
 	"github.com/gompi-hpc/gompi/mpilib/mpi"
 	"github.com/gompi-hpc/gompi/mpilib/mpitest"
+	"github.com/gompi-hpc/gompi/test/model/modelcheck"
 )
 
 func TestFeaturesMatchSerialModels(t *testing.T) {

@@ -3,10 +3,10 @@ package mpi
 import (
 	"cmp"
 	"context"
-	"math"
 	"slices"
 
-	"github.com/gompi-hpc/gompi/mpilib/internal/engine"
+	"github.com/gompi-hpc/gompi/mpilib/internal/core"
+	"github.com/gompi-hpc/gompi/mpilib/internal/datatype"
 )
 
 // NeighborAllgather sends src to each of g's destinations, and fills dst with
@@ -14,32 +14,33 @@ import (
 // [NoRank] is left as it was.
 //
 // Every rank of the graph must call the neighbour collectives in the same
-// order, but each waits only for its neighbours.
+// order, but each waits only for its neighbours. One that fails on a rank before
+// it starts revokes the graph's communicator, as does cancelling one.
 func NeighborAllgather[T any](ctx context.Context, g *Graph, dst, src []T) error {
-	in, err := cutEvenly("dst", dst, len(g.sources))
-	return neighborExchange(ctx, g, "NeighborAllgather", dst, src, in, slices.Repeat([]Buffer{Slice(src)}, len(g.destinations)), err)
+	in, err := cutEvenly("dst", dst, len(g.core().Sources()))
+	return neighborExchange(ctx, g, "NeighborAllgather", core.NeighborAllgather, dst, src, in, slices.Repeat([]Buffer{Slice(src)}, len(g.core().Destinations())), err)
 }
 
 // NeighborAllgatherv is [NeighborAllgather] with counts[i] elements from source i.
 func NeighborAllgatherv[T any](ctx context.Context, g *Graph, dst, src []T, counts []int) error {
-	in, err := cutByCounts("dst", "counts", dst, counts, len(g.sources))
-	return neighborExchange(ctx, g, "NeighborAllgatherv", dst, src, in, slices.Repeat([]Buffer{Slice(src)}, len(g.destinations)), err)
+	in, err := cutByCounts("dst", "counts", dst, counts, len(g.core().Sources()))
+	return neighborExchange(ctx, g, "NeighborAllgatherv", core.NeighborAllgather, dst, src, in, slices.Repeat([]Buffer{Slice(src)}, len(g.core().Destinations())), err)
 }
 
 // NeighborAlltoall cuts src into one equal block for each of g's destinations
 // and dst into one for each of its sources, and exchanges them.
 func NeighborAlltoall[T any](ctx context.Context, g *Graph, dst, src []T) error {
-	in, inErr := cutEvenly("dst", dst, len(g.sources))
-	out, outErr := cutEvenly("src", src, len(g.destinations))
-	return neighborExchange(ctx, g, "NeighborAlltoall", dst, src, in, out, cmp.Or(inErr, outErr))
+	in, inErr := cutEvenly("dst", dst, len(g.core().Sources()))
+	out, outErr := cutEvenly("src", src, len(g.core().Destinations()))
+	return neighborExchange(ctx, g, "NeighborAlltoall", core.NeighborAlltoall, dst, src, in, out, cmp.Or(inErr, outErr))
 }
 
 // NeighborAlltoallv is [NeighborAlltoall] with dstCounts[i] elements from source
 // i and srcCounts[i] elements for destination i.
 func NeighborAlltoallv[T any](ctx context.Context, g *Graph, dst, src []T, dstCounts, srcCounts []int) error {
-	in, inErr := cutByCounts("dst", "dstCounts", dst, dstCounts, len(g.sources))
-	out, outErr := cutByCounts("src", "srcCounts", src, srcCounts, len(g.destinations))
-	return neighborExchange(ctx, g, "NeighborAlltoallv", dst, src, in, out, cmp.Or(inErr, outErr))
+	in, inErr := cutByCounts("dst", "dstCounts", dst, dstCounts, len(g.core().Sources()))
+	out, outErr := cutByCounts("src", "srcCounts", src, srcCounts, len(g.core().Destinations()))
+	return neighborExchange(ctx, g, "NeighborAlltoallv", core.NeighborAlltoall, dst, src, in, out, cmp.Or(inErr, outErr))
 }
 
 // NewNeighborPlan returns a plan that receives dst[i] from g's source i and
@@ -47,52 +48,48 @@ func NeighborAlltoallv[T any](ctx context.Context, g *Graph, dst, src []T, dstCo
 // of every neighbour collective, and the one that takes layouts.
 //
 // Every rank of the graph must make its plans in the same order. They may then
-// run in any order, or at once. Mistakes surface when the plan runs.
+// run in any order, or at once. Mistakes surface when the plan runs. A run that
+// fails before it starts revokes the graph's communicator.
 func NewNeighborPlan(g *Graph, dst, src []Buffer, opts ...PlanOption) *Plan {
-	return g.exchangePlan("NeighborPlan", g.nextTag(), dst, src, opts)
+	return g.exchangePlan("NeighborPlan", core.NeighborAlltoall, true, dst, src, nil)
 }
 
-// blockingTag is shared by the blocking calls, which every rank makes in one order.
-const blockingTag = 0
-
-// nextTag gives a plan a tag of its own, the same on every rank.
-func (g *Graph) nextTag() int { return int(g.plans.Add(1)%math.MaxInt32) + 1 }
-
-func (g *Graph) exchangePlan(op string, tag int, dst, src []Buffer, opts []PlanOption) *Plan {
-	p := g.c.NewPlan(opts...)
-	p.op = op
-	switch {
-	case len(dst) != len(g.sources):
-		p.fail(invalid("dst has %d buffers, but this rank has %d sources", len(dst), len(g.sources)))
-	case len(src) != len(g.destinations):
-		p.fail(invalid("src has %d buffers, but this rank has %d destinations", len(src), len(g.destinations)))
-	default:
-		for i := range dst {
-			if g.opposed {
-				i ^= 1 // messages match in order, and what goes down first arrives from above
-			}
-			p.recv(engine.Service, dst[i], g.sources[i], tag)
-		}
-		for i, to := range g.destinations {
-			p.send(engine.Service, src[i], to, tag)
-		}
+func (g *Graph) exchangePlan(op string, pattern core.Pattern, persistent bool, dst, src []Buffer, mistake error) *Plan {
+	p := (*Plan)(g.core().NewPlan(op, pattern, persistent))
+	if err := cmp.Or(mistake, g.checkBuffers(dst, src)); err != nil {
+		p.fail(err)
+		return p
 	}
+	g.core().AddExchange(p.core(),
+		func(i int) datatype.Buffer { return dst[i].data },
+		func(i int) datatype.Buffer { return src[i].data })
 	return p
 }
 
-func neighborExchange[T any](ctx context.Context, g *Graph, op string, dst, src []T, in, out []Buffer, err error) error {
-	if err == nil && overlap(engine.BytesOf(dst), engine.BytesOf(src)) {
-		err = invalid("dst and src overlap")
+func (g *Graph) checkBuffers(dst, src []Buffer) (err error) {
+	if sources := len(g.core().Sources()); len(dst) != sources {
+		return invalid("dst has %d buffers, but this rank has %d sources", len(dst), sources)
 	}
-	if err != nil {
-		return g.c.opError(op, NoRank, AnyTag, err)
+	if destinations := len(g.core().Destinations()); len(src) != destinations {
+		return invalid("src has %d buffers, but this rank has %d destinations", len(src), destinations)
 	}
-	return runOnce(ctx, g.exchangePlan(op, blockingTag, in, out, nil))
+	for _, b := range dst {
+		err = cmp.Or(err, b.asDestination().err)
+	}
+	for _, b := range src {
+		err = cmp.Or(err, b.err)
+	}
+	return err
 }
 
-func runOnce(ctx context.Context, p *Plan) error {
-	err := p.Run(ctx)
-	return cmp.Or(err, p.Close())
+// neighborExchange runs a blocking neighbour collective, for which dst has been cut into in and src into out.
+func neighborExchange[T any](ctx context.Context, g *Graph, op string, pattern core.Pattern, dst, src []T, in, out []Buffer, mistake error) error {
+	if mistake == nil && datatype.Overlap(datatype.BytesOf(dst), datatype.BytesOf(src)) {
+		mistake = invalid("dst and src overlap")
+	}
+	p := g.exchangePlan(op, pattern, false, in, out, mistake)
+	p.core().AssumeApart()
+	return p.runOnce(ctx)
 }
 
 func cutEvenly[T any](name string, s []T, neighbors int) ([]Buffer, error) {

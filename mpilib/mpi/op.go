@@ -1,8 +1,7 @@
 package mpi
 
 import (
-	"reflect"
-
+	"github.com/gompi-hpc/gompi/mpilib/internal/datatype"
 	"github.com/gompi-hpc/gompi/mpilib/internal/reduce"
 )
 
@@ -32,8 +31,12 @@ type Reducer[T any] struct {
 // round, and any NaN that they produce is the quiet NaN with all bits set.
 type Op[T any] func() Reducer[T]
 
-func builtin[T, Compared any](id reduce.ID) Reducer[T] {
-	return Reducer[T]{kernel: reduce.Builtin(id, reflect.TypeFor[Compared]().Kind())}
+func builtin[T any](id reduce.ID) Reducer[T] {
+	return Reducer[T]{kernel: reduce.Builtin(id, reduce.Numbers(datatype.KindOf[T]()))}
+}
+
+func builtinForLoc[T Real](id reduce.ID) Reducer[Loc[T]] {
+	return Reducer[Loc[T]]{kernel: reduce.Builtin(id, reduce.Pairs(datatype.KindOf[T](), datatype.KindOf[int]()))}
 }
 
 // kernelOf returns op's code, or nil if it has none.
@@ -45,31 +48,31 @@ func kernelOf[T any](op Op[T]) *reduce.Op {
 }
 
 // Sum is the [Op] that adds.
-func Sum[T Number]() Reducer[T] { return builtin[T, T](reduce.Sum) }
+func Sum[T Number]() Reducer[T] { return builtin[T](reduce.Sum) }
 
 // Prod is the [Op] that multiplies.
-func Prod[T Number]() Reducer[T] { return builtin[T, T](reduce.Prod) }
+func Prod[T Number]() Reducer[T] { return builtin[T](reduce.Prod) }
 
 // Min is the [Op] that keeps the least. As with Go's min, NaN wins and -0 is less than +0.
-func Min[T Real]() Reducer[T] { return builtin[T, T](reduce.Min) }
+func Min[T Real]() Reducer[T] { return builtin[T](reduce.Min) }
 
 // Max is the [Op] that keeps the greatest. As with Go's max, NaN wins and +0 is greater than -0.
-func Max[T Real]() Reducer[T] { return builtin[T, T](reduce.Max) }
+func Max[T Real]() Reducer[T] { return builtin[T](reduce.Max) }
 
 // And is the [Op] for bitwise and.
-func And[T Integer]() Reducer[T] { return builtin[T, T](reduce.And) }
+func And[T Integer]() Reducer[T] { return builtin[T](reduce.And) }
 
 // Or is the [Op] for bitwise or.
-func Or[T Integer]() Reducer[T] { return builtin[T, T](reduce.Or) }
+func Or[T Integer]() Reducer[T] { return builtin[T](reduce.Or) }
 
 // Xor is the [Op] for bitwise exclusive or.
-func Xor[T Integer]() Reducer[T] { return builtin[T, T](reduce.Xor) }
+func Xor[T Integer]() Reducer[T] { return builtin[T](reduce.Xor) }
 
 // All is the [Op] that gives true where every rank has true.
-func All[T ~bool]() Reducer[T] { return builtin[T, T](reduce.And) }
+func All[T ~bool]() Reducer[T] { return builtin[T](reduce.And) }
 
 // Any is the [Op] that gives true where some rank has true.
-func Any[T ~bool]() Reducer[T] { return builtin[T, T](reduce.Or) }
+func Any[T ~bool]() Reducer[T] { return builtin[T](reduce.Or) }
 
 // Loc is a value and where it was found, for [MinLoc] and [MaxLoc].
 type Loc[T Real] struct {
@@ -79,11 +82,11 @@ type Loc[T Real] struct {
 
 // MinLoc is the [Op] that keeps the least value with its index. NaN wins, and
 // the lower index breaks a tie.
-func MinLoc[T Real]() Reducer[Loc[T]] { return builtin[Loc[T], T](reduce.MinLoc) }
+func MinLoc[T Real]() Reducer[Loc[T]] { return builtinForLoc[T](reduce.MinLoc) }
 
 // MaxLoc is the [Op] that keeps the greatest value with its index. NaN wins,
 // and the lower index breaks a tie.
-func MaxLoc[T Real]() Reducer[Loc[T]] { return builtin[Loc[T], T](reduce.MaxLoc) }
+func MaxLoc[T Real]() Reducer[Loc[T]] { return builtinForLoc[T](reduce.MaxLoc) }
 
 // An OpOption adjusts [NewOp].
 type OpOption struct {
@@ -109,6 +112,16 @@ func NewOp[T any](f func(acc, in []T), opts ...OpOption) Op[T] {
 	for _, o := range opts {
 		commutative = commutative || o.commutative
 	}
-	r := Reducer[T]{kernel: reduce.NewUser(f, commutative)}
+	r := Reducer[T]{kernel: reduce.NewUser(inBytes(f), commutative)}
 	return func() Reducer[T] { return r }
+}
+
+// inBytes turns the program's operator into the form that package reduce calls.
+func inBytes[T any](f func(acc, in []T)) func(dst, a, b []byte) {
+	return func(dst, a, b []byte) {
+		if !identical(dst, a) {
+			copy(dst, a)
+		}
+		f(datatype.ElementsOf[T](dst), datatype.ElementsOf[T](b))
+	}
 }

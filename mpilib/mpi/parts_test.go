@@ -52,7 +52,8 @@ func fillPart(t *testing.T, parts *mpi.Parts, buf []int32, i, size, run int) {
 func checkPart(t *testing.T, parts *mpi.Parts, buf []int32, i, size, run int) {
 	for arrived := false; !arrived; {
 		var err error
-		if arrived, err = parts.Arrived(i); err != nil {
+		arrived, err = parts.Arrived(i)
+		if err != nil {
 			t.Error(err)
 			return
 		}
@@ -96,7 +97,7 @@ func TestOnePartArrivesBeforeTheNextIsReady(t *testing.T) {
 		if !slices.Equal(buf, []int{4, 5}) {
 			t.Errorf("got %v", buf)
 		}
-	})
+	}, expectMistakes)
 }
 
 func TestPartsOfDifferentLengthsFail(t *testing.T) {
@@ -118,5 +119,21 @@ func TestPartsOfDifferentLengthsFail(t *testing.T) {
 		wantError(t, err, mpi.ErrMismatch, "lengths differ")
 		mustWork(t, parts.MarkReady(1))
 		wantError(t, mpi.WaitAll(t.Context(), request), mpi.ErrMismatch, "lengths differ")
+	}, expectMistakes)
+}
+
+func TestAnEmptyPartArrivesOnlyOnceItIsReady(t *testing.T) {
+	overEachTransport(t, 1, func(t *testing.T, c *mpi.Comm) {
+		plan := c.NewPlan()
+		out, in := plan.SendParts(mpi.Slice([]int32{}), 2, 0, 7), plan.RecvParts(mpi.Slice([]int32{}), 2, 0, 7)
+		request := plan.Start()
+		for i := range 2 {
+			if arrived, err := in.Arrived(i); arrived || err != nil {
+				t.Errorf("part %d, before it is ready: %t, %v", i, arrived, err)
+			}
+			mustWork(t, out.MarkReady(i))
+			checkPart(t, in, nil, i, 0, 0)
+		}
+		mustWork(t, mpi.WaitAll(t.Context(), request))
 	})
 }

@@ -2,10 +2,6 @@ package mpi
 
 import (
 	"context"
-	"slices"
-
-	"github.com/gompi-hpc/gompi/internal/rankset"
-	"github.com/gompi-hpc/gompi/mpilib/internal/engine"
 )
 
 // Revoke ends every operation on c, present and future, on every rank, with
@@ -13,53 +9,50 @@ import (
 // in. Only [Comm.Agree], [Comm.Shrink], [Comm.Failed] and [Comm.Close] work afterwards.
 //
 // A job outlives a failed rank only if its ranks call [Init] and not [Main].
-func (c *Comm) Revoke() {
-	c.e.Lock()
-	defer c.e.Unlock()
-	c.c.Revoke(engine.Errorf(ErrRevoked, "rank %d revoked the communicator", c.Rank()))
-}
+func (c *Comm) Revoke() { c.core().Revoke() }
 
 // Failed returns the ranks of c that this rank knows to have failed. Other
 // ranks may know of more or fewer.
-func (c *Comm) Failed() []int {
-	c.e.Lock()
-	defer c.e.Unlock()
-	return slices.Clone(c.c.Failed())
-}
+func (c *Comm) Failed() []int { return c.core().Failed() }
 
-// Agree reports whether every surviving rank passed true. All survivors get the
-// same answer, even if c is revoked or ranks fail meanwhile. If some rank has
-// failed, the answer comes with [ErrRankFailed], again on all survivors alike.
+// Agree reports whether every surviving rank passed true. All ranks that get an
+// answer get the same, even if c is revoked, or ranks fail or close meanwhile. If some
+// rank has failed or left, the answer comes with [ErrRankFailed], again on all alike.
 //
 // Every live rank must make the same calls of Agree and [Comm.Shrink] on c, one
-// at a time, but they need not fall at the same place among c's collectives. If
-// ctx ends first, this rank's vote still counts.
+// at a time, but they need not fall at the same place among c's collectives.
+// If one calls Agree where another calls Shrink, all get [ErrMismatch]. A rank
+// that closes c or its session in place of an Agree ends the job with that error.
+//
+// A rank counts as failed only if it is certain to have ended. If a link breaks and no
+// proof of that comes in ten seconds, there is no answer: the error is [ErrRevoked],
+// and it ends the job as a rank that cannot be reached does.
+//
+// If ctx ends first, even before the call, this rank's vote still counts while its
+// session is open, and the others get the answer. Every later Agree on c then gives
+// [ErrRevoked], on all ranks, since it could be a second try on one and a new
+// question on another. To go on, all call Shrink.
 func (c *Comm) Agree(ctx context.Context, ok bool) (bool, error) {
-	d, err := c.coll.lane.Agree(ctx, "Agree", ok)
-	if err == nil && len(d.Failed) > 0 {
-		ranks := make([]int, len(d.Failed))
-		for i, rank := range d.Failed {
-			ranks[i] = int(rank)
-		}
-		err = engine.Errorf(ErrRankFailed, "%s failed; Shrink gives a communicator of the rest", rankset.Phrase(ranks))
+	const op = "Agree"
+	if c == nil {
+		return false, c.callError(op, errNilComm)
 	}
-	return d.OK, c.collectiveError("Agree", err)
+	answer, err := c.core().Agree(ctx, ok)
+	return answer, c.callError(op, err)
 }
 
 // Shrink returns a new communicator of c's surviving ranks, in their order. It
 // works on a revoked communicator, under the rules given for [Comm.Agree]. A
 // rank that fails during the call may still be a member: then shrink again.
+//
+// If ctx ends first, even before the call, this rank has left: its later calls
+// of Agree and Shrink on c give [ErrRevoked], and it should close its session.
+// The others find their new communicator revoked, and shrink again.
 func (c *Comm) Shrink(ctx context.Context, opts ...CommOption) (*Comm, error) {
-	d, err := c.coll.lane.Agree(ctx, "Shrink", true)
-	if err != nil {
-		return nil, c.collectiveError("Shrink", err)
+	const op = "Shrink"
+	if c == nil {
+		return nil, c.callError(op, errNilComm)
 	}
-	survivors := c.subset(d.Unique, opts, func(rank int) bool {
-		_, failed := slices.BinarySearch(d.Failed, int32(rank))
-		return !failed
-	})
-	if survivors == nil {
-		return nil, c.collectiveError("Shrink", engine.Errorf(ErrRankFailed, "the other ranks have given this one up as failed"))
-	}
-	return survivors, nil
+	d, err := c.core().Shrink(ctx, nameOf(opts))
+	return (*Comm)(d), c.callError(op, err)
 }

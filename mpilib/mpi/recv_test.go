@@ -57,7 +57,7 @@ func TestMatchingFollowsTheModel(t *testing.T) {
 			playScript(t, control, c, matchScript(seed))
 		}
 		mustWork(t, control.Barrier(t.Context())) // or the unmatched receives would fail
-	})
+	}, mpitest.AllowUnreceived())
 }
 
 // playScript makes the events happen at rank 0 in their order: a signal on control
@@ -129,7 +129,7 @@ func TestTruncationAndWrongTypeConsumeTheMessage(t *testing.T) {
 				t.Error("a message of the wrong type touched the buffer")
 			}
 		}
-	})
+	}, expectMistakes)
 }
 
 func passes[S, R any](t *testing.T, c *mpi.Comm) bool {
@@ -169,7 +169,7 @@ func TestTypesMatchByLayoutNotName(t *testing.T) {
 				t.Errorf("%s: wrong verdict", name)
 			}
 		}
-	})
+	}, expectMistakes)
 }
 
 func TestBadArgumentsAreNamed(t *testing.T) {
@@ -183,26 +183,26 @@ func TestBadArgumentsAreNamed(t *testing.T) {
 			return p.Run(ctx)
 		}
 		for text, err := range map[string]error{
-			"to is -1, but the ranks are 0 to 0": mpi.Send(ctx, c, buf, -1, 0),
-			"to is 1":                            mpi.WaitAll(ctx, mpi.Isend(c, buf, 1, 0)),
-			"to cannot be AnySource":             mpi.Send(ctx, c, buf, mpi.AnySource, 0),
-			"cannot be AnyTag":                   mpi.Send(ctx, c, buf, 0, mpi.AnyTag),
-			"tag is -1":                          recv(0, -1),
-			"from is 1":                          recv(1, 0),
-			"holds pointers (string)":            mpi.Send(ctx, c, []struct{ Name string }{{}}, 0, 0),
-			"holds pointers (*int)":              mpi.WaitAll(ctx, mpi.Irecv(c, [][2]*int{}, 0, 0)),
-			"reach past the slice's 10":          planned(mpi.Strided(buf, 3, 3, 4)),
-			"reach past":                         planned(mpi.Strided(buf, math.MaxInt, 1, math.MaxInt)),
-			"must not be negative":               planned(mpi.Strided(buf, -1, 1, 1)),
-			"the blocks overlap":                 planned(mpi.Strided(buf, 2, 2, 1)),
-			"overlaps another buffer":            planned(mpi.Slice(buf[1:])),
-			"st has room for 0":                  mpi.WaitStatuses(ctx, make([]mpi.Request, 1), nil),
+			"to is -1, but the ranks are 0 to 0":  mpi.Send(ctx, c, buf, -1, 0),
+			"to is 1":                             mpi.WaitAll(ctx, mpi.Isend(c, buf, 1, 0)),
+			"to cannot be AnySource":              mpi.Send(ctx, c, buf, mpi.AnySource, 0),
+			"cannot be AnyTag":                    mpi.Send(ctx, c, buf, 0, mpi.AnyTag),
+			"tag is -1":                           recv(0, -1),
+			"from is 1":                           recv(1, 0),
+			"holds pointers (string)":             mpi.Send(ctx, c, []struct{ Name string }{{}}, 0, 0),
+			"holds pointers (*int)":               mpi.WaitAll(ctx, mpi.Irecv(c, [][2]*int{}, 0, 0)),
+			"reach past the slice's 10":           planned(mpi.Strided(buf, 3, 3, 4)),
+			"reach past":                          planned(mpi.Strided(buf, math.MaxInt, 1, math.MaxInt)),
+			"must not be negative":                planned(mpi.Strided(buf, -1, 1, 1)),
+			"the blocks overlap":                  planned(mpi.Strided(buf, 2, 2, 1)),
+			"buffers 0 and 1 of the plan overlap": planned(mpi.Slice(buf[1:])),
+			"st has room for 0":                   mpi.WaitStatuses(ctx, make([]mpi.Request, 1), nil),
 		} {
 			wantError(t, err, mpi.ErrInvalid, text)
 		}
 		mustWork(t, mpi.Send(ctx, c, buf, 0, math.MaxInt32))
 		mustWork(t, recv(0, math.MaxInt32))
-	})
+	}, expectMistakes)
 }
 
 func TestNoRankCompletesAtOnce(t *testing.T) {
@@ -250,7 +250,7 @@ func TestProbesSeeButOnlyClaimsTake(t *testing.T) {
 			t.Errorf("second message holds %d", buf[0])
 		}
 		signal(t, c, 0)
-	})
+	}, expectMistakes)
 }
 
 func TestEachMessageIsClaimedByOneGoroutine(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/gompi-hpc/gompi/mpilib/internal/layout"
+	"github.com/gompi-hpc/gompi/mpilib/internal/datatype"
 )
 
 // A Region names elements of an array that lies elsewhere, in a [Window] or a
@@ -16,9 +16,9 @@ import (
 // The zero value is At(0).
 type Region struct {
 	origin    int
-	elements  *layout.Layout // counts elements, not bytes, from origin; nil for At
-	unordered bool           // some element comes after one with a higher index
-	repeats   bool           // some element comes twice
+	elements  *datatype.Layout // counts elements, not bytes, from origin; nil for At
+	unordered bool             // some element comes after one with a higher index
+	repeats   bool             // some element comes twice
 	err       error
 
 	_ [0]func() // incomparable
@@ -49,7 +49,7 @@ func boxRegion(caller string, shape, start, size []int) Region {
 	if _, err := volume(caller+": shape", shape); err != nil {
 		return Region{err: err}
 	}
-	r, stride := Region{elements: layout.Bytes(1)}, 1
+	r, stride := Region{elements: datatype.Bytes(1)}, 1
 	for d := len(shape) - 1; d >= 0; d-- {
 		switch {
 		case start[d] < 0 || start[d] > shape[d]:
@@ -57,7 +57,7 @@ func boxRegion(caller string, shape, start, size []int) Region {
 		case size[d] < 0 || size[d] > shape[d]-start[d]:
 			return Region{err: invalid("%s: size[%d] is %d, but shape[%[2]d] leaves room for 0 to %[4]d", caller, d, size[d], shape[d]-start[d])}
 		}
-		r.elements = layout.Repeat(size[d], stride, r.elements)
+		r.elements = datatype.Repeat(size[d], stride, r.elements)
 		r.origin += start[d] * stride
 		stride *= shape[d]
 	}
@@ -87,8 +87,8 @@ func blocksRegion(caller string, starts, lengths []int) Region {
 		return Region{err: invalid("%s: starts has %d entries, but lengths has %d", caller, len(starts), len(lengths))}
 	}
 	var r Region
-	parts := make([]layout.Part, 0, len(starts))
-	block, end, total := layout.Bytes(1), 0, 0
+	parts := make([]datatype.Part, 0, len(starts))
+	block, end, total := datatype.Bytes(1), 0, 0
 	for i, start := range starts {
 		length := 1
 		if lengths != nil {
@@ -104,15 +104,15 @@ func blocksRegion(caller string, starts, lengths []int) Region {
 		case length == 0:
 			continue
 		case length != block.Size():
-			block = layout.Bytes(length)
+			block = datatype.Bytes(length)
 		}
 		r.unordered = r.unordered || start < end
 		end, total = start+length, total+length
-		parts = append(parts, layout.Part{Offset: start, Layout: block})
+		parts = append(parts, datatype.Part{Offset: start, Layout: block})
 	}
-	r.elements = layout.Join(parts...)
+	r.elements = datatype.Join(parts...)
 	if r.unordered {
-		sorted := slices.SortedFunc(slices.Values(parts), func(a, b layout.Part) int { return cmp.Compare(a.Offset, b.Offset) })
+		sorted := slices.SortedFunc(slices.Values(parts), func(a, b datatype.Part) int { return cmp.Compare(a.Offset, b.Offset) })
 		for i, p := range sorted[1:] {
 			r.repeats = r.repeats || p.Offset < sorted[i].Offset+sorted[i].Layout.Size()
 		}
@@ -121,13 +121,13 @@ func blocksRegion(caller string, starts, lengths []int) Region {
 }
 
 // place returns where count elements of the given size lie, in bytes.
-func (r Region) place(count, size int) (*layout.Layout, error) {
+func (r Region) place(count, size int) (*datatype.Layout, error) {
 	if r.err != nil {
 		return nil, r.err
 	}
 	elements := r.elements
 	if elements == nil {
-		elements = layout.Bytes(count)
+		elements = datatype.Bytes(count)
 	}
 	if elements.Size() != count {
 		return nil, invalid("the region at has %d elements, but the buffer has %d", elements.Size(), count)
@@ -135,5 +135,5 @@ func (r Region) place(count, size int) (*layout.Layout, error) {
 	if limit := math.MaxInt / max(size, 1); elements.Extent() > limit-r.origin || count > limit {
 		return nil, invalid("the region at reaches past the last byte that an int can count")
 	}
-	return layout.Join(layout.Part{Offset: r.origin * size, Layout: elements.Scale(size)}), nil
+	return elements.Scale(size).Shift(r.origin * size), nil
 }

@@ -39,7 +39,7 @@ func TestWaitConsumesOnlyOnCompletion(t *testing.T) {
 		if successor.Ready() {
 			t.Error("cancelling a spent request hit another")
 		}
-	})
+	}, expectMistakes)
 }
 
 func TestWaitAnyAndWaitSomeReportEachRequestOnce(t *testing.T) {
@@ -74,7 +74,7 @@ func TestWaitAnyAndWaitSomeReportEachRequestOnce(t *testing.T) {
 		if i, _, err := mpi.WaitAny(ctx, rs); i != -1 || err != nil {
 			t.Fatalf("WaitAny with none left: %d, %v", i, err)
 		}
-	})
+	}, expectMistakes)
 }
 
 func TestCancellingWhatIsUnmatchedLosesNothing(t *testing.T) {
@@ -103,14 +103,15 @@ func TestCancellingWhatIsUnmatchedLosesNothing(t *testing.T) {
 		wantError(t, err, context.Canceled, "Recv")
 		r = mpi.Irecv(c, buf, 0, 0)
 		r.Cancel() // completion has won
-		if mustWork(t, mpi.WaitAll(t.Context(), r)); buf[0] != 2 {
+		mustWork(t, mpi.WaitAll(t.Context(), r))
+		if buf[0] != 2 {
 			t.Errorf("got %d, want the one message that was sent", buf[0])
 		}
 	})
 }
 
-func TestCancellingAHalfDoneTransferRevokes(t *testing.T) {
-	overEachTransport(t, 3, func(t *testing.T, world *mpi.Comm) {
+func TestCancellingAnUnmatchedLongSendTakesItBack(t *testing.T) {
+	overEachTransport(t, 2, func(t *testing.T, world *mpi.Comm) {
 		c, err := world.Dup(t.Context())
 		mustWork(t, err)
 		switch c.Rank() {
@@ -122,16 +123,23 @@ func TestCancellingAHalfDoneTransferRevokes(t *testing.T) {
 			}()
 			buf := make([]byte, 1<<20)
 			err = mpi.Send(ctx, c, buf, 1, 0)
-			wantError(t, err, context.Canceled, "revokes the communicator")
+			wantError(t, err, context.Canceled, "Send (peer 1, tag 0): context canceled")
 			clear(buf) // the race detector sees it if the library still reads
+			mustWork(t, mpi.Send(t.Context(), c, []byte{7}, 1, 0))
+			signal(t, world, 1)
+			awaitSignal(t, world, 1)
 		case 1:
 			_, err = c.Probe(t.Context(), 0, 0)
 			mustWork(t, err)
 			signal(t, world, 0)
+			awaitSignal(t, world, 0)
+			got := []byte{0}
+			_, err = mpi.Recv(t.Context(), c, got, 0, 0)
+			if err != nil || got[0] != 7 {
+				t.Errorf("the next message gave %v, %v", got, err)
+			}
 		}
-		_, err = mpi.Recv(t.Context(), c, []int{0}, 2, 1)
-		wantError(t, err, mpi.ErrRevoked, "revoked by rank 0")
-		mustWork(t, world.Barrier(t.Context()))
+		mustWork(t, c.Barrier(t.Context()))
 	})
 }
 
@@ -141,8 +149,6 @@ func TestCancellationAtAnyMomentEndsBothSides(t *testing.T) {
 	overEachTransport(t, 2, func(t *testing.T, world *mpi.Comm) {
 		want := seededBytes(1, 4<<20)
 		buf := make([]byte, len(want))
-		signal(t, world, 1-world.Rank()) // without a link, a send is simply withdrawn
-		awaitSignal(t, world, 1-world.Rank())
 		for i := range 16 {
 			c, err := world.Dup(t.Context())
 			mustWork(t, err)
@@ -151,8 +157,10 @@ func TestCancellationAtAnyMomentEndsBothSides(t *testing.T) {
 			if c.Rank() == 0 {
 				copy(buf, want)
 				r = mpi.Isend(c, buf, 1, 0)
+				awaitSignal(t, world, 1) // an offer that has not left would simply be withdrawn
 			} else {
 				_, err = c.Probe(ctx, 0, 0)
+				signal(t, world, 0)
 				r = mpi.Irecv(c, buf, 0, 0)
 			}
 			if i%2 == c.Rank() && err == nil {
@@ -166,7 +174,10 @@ func TestCancellationAtAnyMomentEndsBothSides(t *testing.T) {
 			if err == nil && !slices.Equal(buf, want) {
 				t.Fatal("a transfer that succeeded changed the bytes")
 			}
-			if err != nil && !errors.Is(err, mpi.ErrRevoked) {
+			if c.Rank() == 1 && errors.Is(err, context.Canceled) { // the sender was slow, so it was put back
+				_, err = mpi.Recv(t.Context(), c, buf, 0, 0)
+			}
+			if senderCancels := i%2 == 0; err != nil && (!senderCancels || !errors.Is(err, mpi.ErrRevoked)) {
 				t.Fatal(err)
 			}
 			clear(buf)
@@ -210,8 +221,25 @@ func TestPlanRunsOnceAtATime(t *testing.T) {
 		wantError(t, plan.Run(ctx), mpi.ErrInvalid, "still running")
 		wantError(t, plan.Close(), mpi.ErrInvalid, "still running")
 		mustWork(t, mpi.Send(ctx, c, []int{3}, 0, 0))
-		if mustWork(t, mpi.WaitAll(ctx, r)); buf[0] != 3 {
+		mustWork(t, mpi.WaitAll(ctx, r))
+		if buf[0] != 3 {
 			t.Errorf("got %d", buf[0])
+		}
+	}, expectMistakes)
+}
+
+func TestRetryingAPlanOfAddedCallsLosesAndRepeatsNothing(t *testing.T) {
+	overEachTransport(t, 2, func(t *testing.T, c *mpi.Comm) {
+		v, p := []int{0}, c.NewPlan()
+		p.Add(func() mpi.Request { return onRank(c, 0, mpi.Isend[int], mpi.Irecv[int])(c, v, 1-c.Rank(), 0) })
+		for want := 1; want <= 3; want++ {
+			v[0] = onRank(c, 0, want, 0)
+			if p.Run(doneOn(t, c, want%2)) != nil {
+				mustWork(t, p.Run(t.Context()))
+			}
+			if v[0] != want {
+				t.Errorf("got %d, want %d", v[0], want)
+			}
 		}
 	})
 }

@@ -17,14 +17,21 @@ import (
 )
 
 // overEachTransport runs f on two or more ranks in every way that messages can travel.
-func overEachTransport(t *testing.T, n int, f func(*testing.T, *mpi.Comm)) {
+func overEachTransport(t *testing.T, n int, f func(*testing.T, *mpi.Comm), opts ...mpitest.Option) {
 	t.Helper()
-	t.Run("shm", func(t *testing.T) { mpitest.Run(t, n, f) })
-	t.Run("tcp", func(t *testing.T) { mpitest.Run(t, n, f, mpitest.Nodes(n)) })
+	t.Run("shm", func(t *testing.T) { mpitest.Run(t, n, f, opts...) })
+	t.Run("tcp", func(t *testing.T) { mpitest.Run(t, n, f, withNodes(n, opts)...) })
 	if n > 2 {
-		t.Run("mixed", func(t *testing.T) { mpitest.Run(t, n, f, mpitest.Nodes(2)) })
+		t.Run("mixed", func(t *testing.T) { mpitest.Run(t, n, f, withNodes(2, opts)...) })
 	}
 }
+
+func withNodes(n int, opts []mpitest.Option) []mpitest.Option {
+	return append([]mpitest.Option{mpitest.Nodes(n)}, opts...)
+}
+
+// expectMistakes is for a test that makes program errors on purpose.
+var expectMistakes = mpitest.ExpectErrors(mpi.ErrInvalid, mpi.ErrTruncated, mpi.ErrType, mpi.ErrMismatch)
 
 func mustWork(t *testing.T, err error) {
 	t.Helper()
@@ -263,7 +270,7 @@ func TestSendRecvReplacesTheSameSlice(t *testing.T) {
 		if !bytes.Equal(buf, seededBytes(other, len(buf))) {
 			t.Error("the slice does not hold the other rank's message")
 		}
-	}, mpitest.Synchronous())
+	}, mpitest.Synchronous(), expectMistakes)
 }
 
 func TestSteadyTrafficAllocatesNothing(t *testing.T) {
@@ -290,5 +297,40 @@ func TestSteadyTrafficAllocatesNothing(t *testing.T) {
 		if n := after.Mallocs - before.Mallocs; n >= rounds/2 {
 			t.Errorf("%d allocations in %d rounds", n, rounds)
 		}
+	})
+}
+
+func TestASendThatWaitsForAClosedCommunicatorFails(t *testing.T) {
+	inEachPlacement(t, 2, func(t *testing.T, world *mpi.Comm) {
+		ctx, c, long := t.Context(), dup(t, world), make([]byte, 1<<20)
+		if c.Rank() == 1 {
+			_, err := c.Probe(ctx, 0, 0)
+			mustWork(t, err)
+			mustWork(t, c.Close(ctx))
+		} else {
+			const want = "has closed the communicator"
+			failsWith(t, mpi.Send(ctx, c, long, 1, 0), mpi.ErrRankFailed, want)
+			failsWith(t, mpi.Send(ctx, c, long, 1, 0), mpi.ErrRankFailed, want)
+			failsWith(t, mpi.SendSync(ctx, c, long[:1], 1, 0), mpi.ErrRankFailed, want)
+		}
+		mustWork(t, world.Barrier(ctx))
+	}, mpitest.ExpectErrors(mpi.ErrRankFailed))
+}
+
+// The sender has closed the communicator, so the revocation passes it by.
+func TestASendOnAClosedCommunicatorEndsIfItsReceiverRevokes(t *testing.T) {
+	inEachPlacement(t, 2, func(t *testing.T, world *mpi.Comm) {
+		ctx, c := t.Context(), dup(t, world)
+		var sent mpi.Request
+		if c.Rank() == 0 {
+			sent = mpi.IsendSync(c, []int{1}, 1, 0)
+			mustWork(t, c.Close(ctx))
+		}
+		mustWork(t, world.Barrier(ctx))
+		c.Revoke()
+		if _, err := sent.Wait(ctx); c.Rank() == 0 {
+			failsWith(t, err, mpi.ErrRevoked)
+		}
+		mustWork(t, world.Barrier(ctx))
 	})
 }

@@ -30,13 +30,14 @@ func TestWaitingOnAFinishedRankFails(t *testing.T) {
 			wantError(t, err, mpi.ErrRankFailed, finished)
 			spare.Cancel()
 			wantError(t, mpi.WaitAll(ctx, spare), context.Canceled, "Irecv")
-			if _, err = mpi.Recv(ctx, c, buf, 3, 1); err != nil || buf[0] != 6 {
+			_, err = mpi.Recv(ctx, c, buf, 3, 1)
+			if err != nil || buf[0] != 6 {
 				t.Errorf("what it sent before it finished: %v, %v", buf, err)
 			}
 		case 3:
 			mustWork(t, mpi.Send(ctx, c, []int{6}, 2, 1))
 		}
-	})
+	}, mpitest.ExpectErrors(mpi.ErrRankFailed), mpitest.AllowUnreceived())
 }
 
 func TestWaitingOnAnySourceFailsOnceAllHaveFinished(t *testing.T) {
@@ -46,7 +47,7 @@ func TestWaitingOnAnySourceFailsOnceAllHaveFinished(t *testing.T) {
 			_, err := mpi.Recv(t.Context(), c, []int{0}, mpi.AnySource, 0)
 			wantError(t, err, mpi.ErrRankFailed, "every other rank has already finished")
 		}
-	}, mpitest.Nodes(2))
+	}, mpitest.Nodes(2), mpitest.ExpectErrors(mpi.ErrRankFailed))
 }
 
 func TestADeadRankFailsOnlyWhatNeedsIt(t *testing.T) {

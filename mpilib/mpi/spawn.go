@@ -2,18 +2,11 @@ package mpi
 
 import (
 	"context"
-	"errors"
-	"os"
-	"slices"
-	"sync"
+	"strings"
 
-	"github.com/gompi-hpc/gompi/mpilib/internal/coll"
-	"github.com/gompi-hpc/gompi/mpilib/internal/engine"
+	"github.com/gompi-hpc/gompi/mpilib/internal/core"
 	"github.com/gompi-hpc/gompi/mpilib/internal/ess"
 )
-
-// parentVariable describes the spawning group to the spawned job.
-const parentVariable = "GOMPI_INTERNAL_PARENT"
 
 // A Program is what [Comm.Spawn] starts.
 type Program struct {
@@ -22,6 +15,7 @@ type Program struct {
 	Env   []string // NAME=value, added to the job's environment
 	Dir   string   // empty for the job's working directory
 	Ranks int      // how many copies
+	Hosts []string // each NAME or NAME:COUNT, taking ranks in turn; empty for the job's free slots
 	_     struct{}
 }
 
@@ -31,56 +25,46 @@ type Program struct {
 //
 // It needs a launcher that can start processes; if not, the error says so.
 func (c *Comm) Spawn(ctx context.Context, programs []Program, opts ...CommOption) (*Intercomm, error) {
-	return c.join(ctx, coll.Spawn, opts, func(own side) (side, bool, error) {
-		if len(programs) == 0 {
-			return side{}, false, invalid("programs is empty")
-		}
-		apps, size := make([]ess.App, len(programs)), 0
-		for i, p := range programs {
-			if p.Path == "" {
-				return side{}, false, invalid("programs[%d].Path is empty", i)
-			}
-			if p.Ranks < 1 || p.Ranks > maxSideRanks-size {
-				return side{}, false, invalid("programs[%d].Ranks is %d, but a job has 1 to %d", i, p.Ranks, maxSideRanks)
-			}
-			env := append(slices.Clone(p.Env), parentVariable+"="+string(own.encode()))
-			apps[i] = ess.App{Command: p.Path, Args: p.Args, Env: env, Dir: p.Dir, Count: p.Ranks}
-			size += p.Ranks
-		}
-		job, err := c.s.env.Spawn(ctx, apps)
-		return wholeJob(job, size), true, err
-	})
+	const op = "Spawn"
+	if c == nil {
+		return nil, c.callError(op, errNilComm)
+	}
+	apps, mistake := appsOf(programs)
+	ic, err := c.core().Spawn(ctx, core.Leader{Mistake: mistake}, apps, nameOf(opts))
+	return (*Intercomm)(ic), c.callError(op, err)
 }
 
-func wholeJob(job string, size int) side {
-	return side{Unique: hashText(job), Runs: []rankSpan{{job, 0, size}}}
+func appsOf(programs []Program) ([]ess.App, error) {
+	if len(programs) == 0 {
+		return nil, invalid("programs is empty")
+	}
+	apps, size := make([]ess.App, len(programs)), 0
+	for i, p := range programs {
+		if p.Path == "" {
+			return nil, invalid("programs[%d].Path is empty", i)
+		}
+		if p.Ranks < 1 || p.Ranks > core.MaxGroupSize-size {
+			return nil, invalid("programs[%d].Ranks is %d, but a job has 1 to %d", i, p.Ranks, core.MaxGroupSize)
+		}
+		apps[i] = ess.App{Command: p.Path, Args: p.Args, Env: p.Env, Dir: p.Dir, Count: p.Ranks}
+		apps[i].Info = map[string]string{"host": strings.Join(p.Hosts, ",")}
+		size += p.Ranks
+	}
+	return apps, nil
 }
 
-// parentLink makes a session's Intercomm with its parents once.
-type parentLink struct {
-	once sync.Once
-	ic   *Intercomm
-	err  error
+// UniverseSize returns how many ranks the job has slots for, its own and those
+// that it spawns. It is the same on every rank, whichever communicator c is.
+// Under a launcher that cannot spawn, it is 0.
+func (c *Comm) UniverseSize() int {
+	_, universe := c.core().Session().AppAndUniverse()
+	return max(universe, 0)
 }
 
 // Parent returns the link between this process's job and the group that started
 // it with [Comm.Spawn], or nil if none did. Every call returns the same one,
 // whichever communicator c is, and none communicates.
 func (c *Comm) Parent() (*Intercomm, error) {
-	p, env := &c.s.colls.parent, c.s.env
-	p.once.Do(func() {
-		if env.Parent == nil {
-			return
-		}
-		text, ok := os.LookupEnv(parentVariable)
-		if !ok {
-			p.err = engine.Errorf(errors.ErrUnsupported, "this job was spawned by another MPI library, whose messages gompi cannot exchange")
-			return
-		}
-		var parents side
-		if parents, p.err = decodeSide([]byte(text)); p.err == nil {
-			p.ic, p.err = c.s.world.link(wholeJob(env.Job, env.Size), parents, false, nil)
-		}
-	})
-	return p.ic, c.collectiveError("Parent", p.err)
+	ic, err := c.core().Session().Parent()
+	return (*Intercomm)(ic), c.callError("Parent", err)
 }

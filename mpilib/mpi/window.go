@@ -1,18 +1,12 @@
 package mpi
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"math"
 	"reflect"
-	"sync/atomic"
-	"unsafe"
 
-	"github.com/gompi-hpc/gompi/mpilib/internal/engine"
-	"github.com/gompi-hpc/gompi/mpilib/internal/profile"
-	"github.com/gompi-hpc/gompi/mpilib/internal/reduce"
-	"github.com/gompi-hpc/gompi/mpilib/internal/rma"
+	"github.com/gompi-hpc/gompi/mpilib/internal/core"
+	"github.com/gompi-hpc/gompi/mpilib/internal/datatype"
 )
 
 // A Window lets every rank of a communicator read and update a slice on every
@@ -29,18 +23,16 @@ import (
 // Put, Get and plain use of the slice are neither: order them against
 // conflicting access with Fence, with locks, or with Flush and a message.
 //
+// A buffer may lie in the window. If src overlaps the region or dst, it is read
+// before any of them changes. dst must not overlap the region.
+//
 // Collective methods must not overlap. The others are safe for concurrent use.
 type Window[T any] struct {
-	c       *Comm // private, so that the window has a service lane to itself
-	prof    *profile.Recorder
-	access  *rma.Window
-	element engine.Type
-	lengths []int
+	_       [0]func()
+	core    *core.Window
+	c       *Comm // the window's own
+	element datatype.Type
 	local   []T
-
-	segment *engine.Segment // nil unless shared
-	mapped  [][]byte
-	closed  atomic.Bool
 }
 
 // A WindowOption changes how a window is made. There are none yet.
@@ -51,10 +43,16 @@ type WindowOption struct{ _ func() }
 //
 // It is collective over c.
 func NewWindow[T any](ctx context.Context, c *Comm, local []T, _ ...WindowOption) (*Window[T], error) {
-	return newWindow(ctx, c, "NewWindow", len(local), func(w *Window[T]) error {
-		w.local = local
-		return nil
-	})
+	const op = "NewWindow"
+	if c == nil {
+		return nil, c.callError(op, errNilComm)
+	}
+	element, mistake := elementOf[T]()
+	w, err := c.core().NewWindow(ctx, op, datatype.BytesOf(local), core.WindowType{Element: element, Equal: equal[T]}, mistake)
+	if w == nil {
+		return nil, c.callError(op, err)
+	}
+	return newWindow(w, element, local), c.callError(op, err)
 }
 
 // NewSharedWindow allocates n zeroed elements for this rank in memory that all
@@ -64,121 +62,51 @@ func NewWindow[T any](ctx context.Context, c *Comm, local []T, _ ...WindowOption
 //
 // It is collective over c.
 func NewSharedWindow[T any](ctx context.Context, c *Comm, n int, _ ...WindowOption) (*Window[T], error) {
-	return newWindow(ctx, c, "NewSharedWindow", n, func(w *Window[T]) error { return w.mapSegment(ctx) })
-}
-
-// newWindow returns once every rank is ready to be accessed. provide sets w.local.
-func newWindow[T any](ctx context.Context, c *Comm, op string, n int, provide func(*Window[T]) error) (*Window[T], error) {
-	element, mistake := engine.TypeOf[T]()
+	const op = "NewSharedWindow"
+	if c == nil {
+		return nil, c.callError(op, errNilComm)
+	}
+	element, mistake := elementOf[T]()
+	size := int(element.Size)
 	switch {
 	case mistake != nil:
-	case element.Size == 0:
-		mistake = invalid("the element type %v has no size", reflect.TypeFor[T]())
 	case n < 0:
 		mistake = invalid("n is %d; it must not be negative", n)
+	case n > math.MaxInt/size:
+		mistake = invalid("n is %d, which makes the window larger than an int can count", n)
 	}
-	w := &Window[T]{element: element}
-	err := c.onDup(ctx, op, nil, func(dup *Comm) error {
-		w.c, w.prof, w.lengths = dup, c.prof, make([]int, c.Size())
-		if err := dup.concur(ctx, op, mistake, fact{"the element type", uint64(element.Code)<<32 | uint64(element.Size)}); err != nil {
-			return err
-		}
-		if err := Allgather(ctx, dup, w.lengths, []int{n}); err != nil {
-			return err
-		}
-		err := provide(w)
-		w.attach()
-		if err = dup.concur(ctx, op, err); err != nil {
-			return cmp.Or(err, w.detach())
-		}
-		return nil
-	})
-	if err != nil {
-		return nil, err
+	w, err := c.core().NewSharedWindow(ctx, op, n*size, core.WindowType{Element: element, Equal: equal[T]}, mistake)
+	if w == nil {
+		return nil, c.callError(op, err)
 	}
-	return w, nil
+	return newWindow(w, element, datatype.ElementsOf[T](w.Local())), c.callError(op, err)
 }
 
-// mapSegment has rank 0 make the memory, and the others open it. All ranks
-// reach the broadcast, whatever goes wrong.
-func (w *Window[T]) mapSegment(ctx context.Context) (err error) {
-	c, size, total := w.c, int(w.element.Size), 0
-	for rank, n := range w.lengths {
-		if n > (math.MaxInt-total)/size {
-			return invalid("n is %d on rank %d, which makes the window larger than an int can count", n, rank)
-		}
-		total += n * size
+// elementOf returns the type of a window's elements, or why a window cannot hold a T.
+func elementOf[T any]() (datatype.Type, error) {
+	element, err := datatype.TypeOf[T]()
+	if err == nil && element.Size == 0 {
+		err = invalid("the element type %v has no size", reflect.TypeFor[T]())
 	}
-	var offer [1]struct {
-		made   bool
-		ticket uint64
-	}
-	if c.Rank() == 0 {
-		if w.segment, err = c.e.NewSegment(max(total, 1)); err == nil {
-			offer[0].made, offer[0].ticket = true, w.segment.Ticket
-		}
-	}
-	if err := cmp.Or(err, Bcast(ctx, c, offer[:], 0)); err != nil || !offer[0].made {
-		return err
-	}
-	if c.Rank() != 0 {
-		if !c.onThisNode(0) {
-			return invalid("c has ranks 0 and %d on different nodes; make the window on the result of SplitNode", c.Rank())
-		}
-		if w.segment, err = c.e.OpenSegment(ctx, c.c.Peer(0), offer[0].ticket); err != nil {
-			return fmt.Errorf("cannot share memory with rank 0: %w", err)
-		}
-	}
-	rest := w.segment.Bytes
-	for _, n := range w.lengths {
-		w.mapped, rest = append(w.mapped, rest[:n*size]), rest[n*size:]
-	}
-	w.local = elementsOf[T](w.mapped[c.Rank()])
-	return nil
+	return element, err
 }
 
-func (c *Comm) onThisNode(rank int) bool {
-	c.e.Lock()
-	defer c.e.Unlock()
-	return rank == c.Rank() || c.e.Local(c.c.Peer(rank))
+// equal is CompareAndSwap's comparison. Unlike that of bytes, it ignores padding and follows IEEE 754.
+func equal[T any](a, b []byte) bool {
+	x, y := datatype.ElementsOf[T](a), datatype.ElementsOf[T](b)
+	return len(x) == 1 && any(x[0]) == any(y[0])
 }
 
-func (w *Window[T]) attach() {
-	kind := reflect.TypeFor[T]().Kind()
-	memory := rma.Memory{
-		Bytes:    engine.BytesOf(w.local),
-		Element:  w.element,
-		Operator: func(id reduce.ID) *reduce.Op { return builtinFor[T](id, kind) },
-		Equal:    func(a, b []byte) bool { return any(elementsOf[T](a)[0]) == any(elementsOf[T](b)[0]) },
-	}
-	w.c.e.Lock()
-	defer w.c.e.Unlock()
-	w.access = w.c.s.windows.Attach(w.c.c, memory, w.mapped)
+func newWindow[T any](w *core.Window, element datatype.Type, local []T) *Window[T] {
+	return &Window[T]{core: w, c: (*Comm)(w.Comm()), element: element, local: local}
 }
 
-func (w *Window[T]) detach() error {
-	w.closed.Store(true)
-	w.c.e.Lock()
-	w.access.Detach(w.checkOpen())
-	w.c.e.Unlock()
-	if w.segment == nil {
-		return nil
-	}
-	return w.segment.Close()
-}
-
-func elementsOf[T any](b []byte) []T {
-	var zero T
-	n := len(b) / int(unsafe.Sizeof(zero))
-	if n == 0 {
-		return nil
-	}
-	return unsafe.Slice((*T)(unsafe.Pointer(&b[0])), n)
-}
+// length returns the number of elements in a rank's part.
+func (w *Window[T]) length(rank int) int { return w.element.Count(w.core.Size(rank)) }
 
 // Local returns this rank's part of the window.
 func (w *Window[T]) Local() []T {
-	if w.closed.Load() {
+	if w.core.Err() != nil {
 		return nil
 	}
 	return w.local
@@ -187,46 +115,27 @@ func (w *Window[T]) Local() []T {
 // Shared returns any rank's part of a window made by [NewSharedWindow]. Like a
 // mapped file, the slice must not be touched once the window is closed.
 func (w *Window[T]) Shared(rank int) ([]T, error) {
-	err := w.checkTarget(rank)
-	if err == nil && w.segment == nil {
-		err = invalid("the window was not made by NewSharedWindow")
+	const op = "Window.Shared"
+	if err := w.checkTarget(rank); err != nil {
+		return nil, w.c.localError(op, err)
 	}
-	if err != nil {
-		return nil, w.c.opError("Window.Shared", NoRank, AnyTag, err)
+	part, shared := w.core.Shared(rank)
+	if !shared {
+		return nil, w.c.localError(op, invalid("the window was not made by NewSharedWindow"))
 	}
-	return elementsOf[T](w.mapped[rank]), nil
-}
-
-func (w *Window[T]) checkOpen() error {
-	if w.closed.Load() {
-		return engine.Errorf(engine.ErrClosed, "the window is closed")
-	}
-	return nil
+	return datatype.ElementsOf[T](part), nil
 }
 
 func (w *Window[T]) checkTarget(rank int) error {
-	if rank < 0 || rank >= len(w.lengths) {
-		return invalid("rank is %d, but the window has ranks 0 to %d", rank, len(w.lengths)-1)
+	if rank < 0 || rank >= w.c.Size() {
+		return invalid("rank is %d, but the window has ranks 0 to %d", rank, w.c.Size()-1)
 	}
-	return w.checkOpen()
+	return w.core.Err()
 }
 
 // Close does a last [Window.Fence] and ends access to this rank's part, even if
 // it returns an error. It is collective.
 func (w *Window[T]) Close(ctx context.Context) error {
 	const op = "Window.Close"
-	if w.closed.Swap(true) {
-		return w.c.opError(op, NoRank, AnyTag, w.checkOpen())
-	}
-	var mistake error
-	w.c.e.Lock()
-	if rank, held := w.access.ReleaseAll(); held {
-		mistake = invalid("the lock of rank %d is still held", rank)
-	}
-	w.c.e.Unlock()
-	err := w.fence(ctx, op, mistake)
-	if err != nil && len(w.c.Failed()) > 0 {
-		w.c.Revoke() // the fence did not wait for the others, whose access would go unanswered
-	}
-	return cmp.Or(err, w.c.opError(op, NoRank, AnyTag, w.detach()), relabel(op, w.c.Close(ctx)))
+	return w.c.callError(op, w.core.Close(ctx, op))
 }

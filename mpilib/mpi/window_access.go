@@ -3,15 +3,14 @@ package mpi
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"reflect"
 
-	"github.com/gompi-hpc/gompi/mpilib/internal/engine"
+	"github.com/gompi-hpc/gompi/mpilib/internal/datatype"
+	"github.com/gompi-hpc/gompi/mpilib/internal/mpierr"
 	"github.com/gompi-hpc/gompi/mpilib/internal/reduce"
 	"github.com/gompi-hpc/gompi/mpilib/internal/rma"
 )
 
-var replaceKernel = reduce.NewUser(func(acc, in []byte) { copy(acc, in) }, false)
+var replaceKernel = reduce.NewUser(func(dst, _, b []byte) { copy(dst, b) }, false)
 
 // Replace is the operator that keeps its right operand. It makes
 // [Window.Accumulate] an atomic store, and [Window.FetchAndOp] a swap.
@@ -20,69 +19,79 @@ func Replace[T any]() Reducer[T] { return Reducer[T]{kernel: replaceKernel} }
 // Put starts copying src to the region at of the given rank's part. Nothing
 // happens if rank is [NoRank], here and in the other calls that take a Region.
 func (w *Window[T]) Put(src Buffer, rank int, at Region) {
+	if w.tryCopy(rma.Write, &src, rank, &at) {
+		return
+	}
 	w.start(&rma.Transfer{Name: "Window.Put", Target: rank, Action: rma.Write}, nil, &src, at, nil)
 }
 
 // Get starts copying the region at of the given rank's part to dst.
 func (w *Window[T]) Get(dst Buffer, rank int, at Region) {
+	if w.tryCopy(rma.Read, &dst, rank, &at) {
+		return
+	}
 	w.start(&rma.Transfer{Name: "Window.Get", Target: rank, Action: rma.Read}, &dst, nil, at, nil)
 }
 
 // Accumulate starts combining src into the region at of the given rank's part.
 // The operator must be one of this package's, since it runs on the target.
 func (w *Window[T]) Accumulate(src Buffer, rank int, at Region, op Op[T]) {
-	t, err := combining("Window.Accumulate", rank, op)
-	w.start(t, nil, &src, at, err)
+	call, err := combining("Window.Accumulate", op)
+	w.start(call.transferTo(rank), nil, &src, at, err)
 }
 
 // GetAccumulate is [Window.Accumulate] that also stores in dst what each
 // element was before.
 func (w *Window[T]) GetAccumulate(dst, src Buffer, rank int, at Region, op Op[T]) {
-	t, err := combining("Window.GetAccumulate", rank, op)
-	w.start(t, &dst, &src, at, err)
+	call, err := combining("Window.GetAccumulate", op)
+	w.start(call.transferTo(rank), &dst, &src, at, err)
 }
 
 // FetchAndOp combines v into one element of the given rank's part, and returns
 // what the element was before. If ctx ends while the answer is awaited, nobody
-// can know whether it took effect, so the window is revoked.
+// can know whether it took effect, so the window is revoked. On a shared window
+// there is no such doubt: a call that ends with ctx has had no effect.
 func (w *Window[T]) FetchAndOp(ctx context.Context, v T, rank, index int, op Op[T]) (T, error) {
-	t, err := combining("Window.FetchAndOp", rank, op)
-	return w.fetch(ctx, t, index, err, v)
+	call, err := combining("Window.FetchAndOp", op)
+	return w.fetch(ctx, call, rank, index, err, v)
 }
 
 // CompareAndSwap stores new in one element of the given rank's part if the
 // element == old. Either way it returns what the element was before.
 func (w *Window[T]) CompareAndSwap(ctx context.Context, old, new T, rank, index int) (T, error) {
-	return w.fetch(ctx, &rma.Transfer{Name: "Window.CompareAndSwap", Target: rank, Action: rma.CompareAndSwap, Atomic: true}, index, nil, old, new)
+	return w.fetch(ctx, atomicCall{name: "Window.CompareAndSwap", action: rma.CompareAndSwap}, rank, index, nil, old, new)
 }
 
 // Load returns one element of the given rank's part. Unlike Get, it is safe
 // while other ranks update that element atomically.
 func (w *Window[T]) Load(ctx context.Context, rank, index int) (T, error) {
-	return w.fetch(ctx, &rma.Transfer{Name: "Window.Load", Target: rank, Action: rma.Read, Atomic: true}, index, nil)
+	return w.fetch(ctx, atomicCall{name: "Window.Load", action: rma.Read}, rank, index, nil)
 }
 
-func combining[T any](name string, rank int, op Op[T]) (*rma.Transfer, error) {
-	t := &rma.Transfer{Name: name, Target: rank, Action: rma.Combine, Atomic: true}
+// An atomicCall is what a call does to each element.
+type atomicCall struct {
+	name   string
+	action rma.Action
+	op     *reduce.Op
+}
+
+func (c atomicCall) transferTo(rank int) *rma.Transfer {
+	return &rma.Transfer{Name: c.name, Target: rank, Action: c.action, Op: c.op, Atomic: true}
+}
+
+func combining[T any](name string, op Op[T]) (atomicCall, error) {
+	call := atomicCall{name: name, action: rma.Combine}
 	switch kernel := kernelOf(op); {
 	case kernel == nil:
-		return t, invalid("op is nil")
+		return call, invalid("op is nil")
 	case kernel == replaceKernel:
-		t.Action = rma.Write
+		call.action = rma.Write
 	case kernel.IsUser():
-		return t, invalid("op is the program's own function, which cannot run on another rank; use Lock, Get and Put")
+		return call, invalid("op is the program's own function, which cannot run on another rank; use Lock, Get and Put")
 	default:
-		t.Op = kernel.ID()
+		call.op = kernel
 	}
-	return t, nil
-}
-
-// builtinFor returns the target's side of what combining sends.
-func builtinFor[T any](id reduce.ID, kind reflect.Kind) *reduce.Op {
-	if (id == reduce.MinLoc || id == reduce.MaxLoc) && kind == reflect.Struct {
-		kind = reflect.TypeFor[T]().Field(0).Type.Kind()
-	}
-	return reduce.Builtin(id, kind)
+	return call, nil
 }
 
 // start begins a transfer that has a dst, a src or both.
@@ -94,45 +103,39 @@ func (w *Window[T]) start(t *rma.Transfer, dst, src *Buffer, at Region, err erro
 		err = w.prepare(t, dst, src, at)
 	}
 	if err != nil {
-		w.c.e.Lock()
-		w.access.Refuse(fmt.Errorf("%s: %w", t.Name, err))
-		w.c.e.Unlock()
+		w.core.Refuse(t.Name, err)
 		return
 	}
-	if w.prof != nil {
-		defer w.prof.Begin(t.Name, t.Place.Size()).End()
-	}
-	w.c.e.Lock()
-	defer w.c.e.Unlock()
-	w.access.Start(t)
+	w.core.Start(t)
 }
 
 func (w *Window[T]) prepare(t *rma.Transfer, dst, src *Buffer, at Region) error {
 	count := 0
 	if dst != nil {
-		if err := w.checkBuffer("dst", dst); err != nil {
+		if err := w.checkBuffer("dst", new(dst.asDestination())); err != nil {
 			return err
 		}
-		t.Fetch, t.Result, count = true, dst.data, dst.count()
+		t.Fetch, t.Result = true, dst.data
+		count = dst.data.Count()
 	}
 	if src != nil {
 		if err := w.checkBuffer("src", src); err != nil {
 			return err
 		}
-		t.Operand, count = src.data, src.count()
+		t.Operand, count = src.data, src.data.Count()
 		if at.repeats {
-			return invalid("the region at has blocks that overlap, so it cannot be written")
+			return errRegionRepeats
 		}
 	}
-	if dst != nil && src != nil && dst.count() != src.count() {
-		return invalid("dst has %d elements, but src has %d", dst.count(), src.count())
+	if dst != nil && src != nil && dst.data.Count() != src.data.Count() {
+		return invalid("dst has %d elements, but src has %d", dst.data.Count(), src.data.Count())
 	}
 	return w.locate(t, at, count)
 }
 
 func (w *Window[T]) checkBuffer(name string, b *Buffer) error {
 	if b.err == nil && b.data.Size() > 0 && b.data.Type != w.element {
-		return engine.Errorf(engine.ErrType, "%s holds %v, but the window holds %v", name, b.data.Type, w.element)
+		return mpierr.Errorf(mpierr.ErrType, "%s holds %v, but the window holds %v", name, b.data.Type, w.element)
 	}
 	return b.err
 }
@@ -143,39 +146,66 @@ func (w *Window[T]) locate(t *rma.Transfer, at Region, count int) (err error) {
 		return err
 	}
 	size := int(w.element.Size)
+	t.Unit = size
 	if t.Atomic && size > rma.MaxAtomicSize {
 		return invalid("the window's elements have %d bytes; atomic access takes at most %d", size, rma.MaxAtomicSize)
 	}
-	if t.Place, err = at.place(count, size); err != nil {
+	t.Place, err = at.place(count, size)
+	if err != nil {
 		return err
 	}
-	if end := t.Place.Extent() / size; end > w.lengths[t.Target] {
-		return invalid("the region at reaches index %d, but rank %d exposes %d elements", end-1, t.Target, w.lengths[t.Target])
+	if end := t.Place.Extent() / size; end > w.length(t.Target) {
+		return invalid("the region at reaches index %d, but rank %d exposes %d elements", end-1, t.Target, w.length(t.Target))
 	}
 	return nil
 }
 
-// fetch carries out a transfer of one element, and returns its previous value.
-func (w *Window[T]) fetch(ctx context.Context, t *rma.Transfer, index int, err error, operands ...T) (T, error) {
-	if w.prof != nil {
-		defer w.prof.Begin(t.Name, int(w.element.Size)).End()
+// fetch carries out a call on one element, and returns its previous value.
+func (w *Window[T]) fetch(ctx context.Context, call atomicCall, rank, index int, err error, operands ...T) (T, error) {
+	var previous [1]T
+	if err == nil && ctx.Err() == nil && w.tryAtomic(call, operands, previous[:], rank, index) {
+		return previous[0], nil
 	}
-	previous := make([]T, 1)
-	t.Fetch, t.Result, t.Operand = true, Slice(previous).data, Slice(operands).data
-	if err = cmp.Or(err, ctx.Err(), w.checkTarget(t.Target)); err == nil && (index < 0 || index >= w.lengths[t.Target]) {
-		err = invalid("index is %d, but rank %d exposes %d elements", index, t.Target, w.lengths[t.Target])
+	// One copy holds the operands and the result, so that the short way allocates nothing.
+	values := make([]T, 1+len(operands))
+	copy(values[1:], operands)
+	t := call.transferTo(rank)
+	t.Fetch = true
+	t.Result = Slice(values[:1]).data
+	t.Operand = Slice(values[1:]).data
+	err = cmp.Or(err, w.checkTarget(rank))
+	if err == nil && (index < 0 || index >= w.length(rank)) {
+		err = invalid("index is %d, but rank %d exposes %d elements", index, rank, w.length(rank))
 	}
 	if err == nil {
 		err = w.locate(t, At(index), 1)
 	}
 	if err == nil {
-		w.c.e.Lock()
-		err = w.access.Do(ctx, t)
-		w.c.e.Unlock()
+		err = w.core.Do(ctx, t)
 	}
 	if err != nil {
 		var zero T
-		return zero, w.c.opError(t.Name, t.Target, AnyTag, err)
+		return zero, w.c.opError(call.name, rank, AnyTag, err)
 	}
-	return previous[0], nil
+	return values[0], nil
+}
+
+// tryAtomic is the short way for a shared window. It leaves all else, mistakes included, to a transfer.
+func (w *Window[T]) tryAtomic(call atomicCall, operands, previous []T, rank, index int) bool {
+	size := int(w.element.Size)
+	if size > rma.MaxAtomicSize || rank < 0 || rank >= w.c.Size() || index < 0 || index >= w.length(rank) {
+		return false
+	}
+	return w.core.TryAtomic(call.action, call.op, datatype.BytesOf(operands), datatype.BytesOf(previous), rank, index*size)
+}
+
+// tryCopy is the short way for a slice and consecutive elements of memory that this
+// process has mapped. It leaves all else, mistakes included, to start.
+func (w *Window[T]) tryCopy(action rma.Action, b *Buffer, rank int, at *Region) bool {
+	plainBuffer := b.err == nil && !b.repeats && b.data.Layout == nil && b.data.Type == w.element
+	plainRegion := at.err == nil && at.elements == nil
+	if !plainBuffer || !plainRegion || rank < 0 || rank >= w.c.Size() || at.origin > w.length(rank) {
+		return false
+	}
+	return w.core.TryCopy(action, b.data.Bytes, rank, at.origin*int(w.element.Size))
 }

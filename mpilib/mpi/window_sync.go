@@ -1,10 +1,7 @@
 package mpi
 
 import (
-	"cmp"
 	"context"
-
-	"github.com/gompi-hpc/gompi/mpilib/internal/rma"
 )
 
 // Flush waits until all access that this rank has started has taken effect,
@@ -12,25 +9,12 @@ import (
 // ctx ends first, the access goes on.
 func (w *Window[T]) Flush(ctx context.Context) error {
 	const op = "Window.Flush"
-	if w.prof != nil {
-		defer w.prof.Begin(op, 0).End()
-	}
-	return w.c.opError(op, NoRank, AnyTag, cmp.Or(w.checkOpen(), w.flush(ctx, op)))
+	return w.c.callError(op, w.core.Flush(ctx, op))
 }
 
 // Iflush starts a [Window.Flush], which covers only the access started so far.
 // Cancelling it leaves that access under way.
-func (w *Window[T]) Iflush() Request {
-	w.c.e.Lock()
-	defer w.c.e.Unlock()
-	return w.c.newRequest(w.access.StartFlush("Window.Iflush", rma.Everyone))
-}
-
-func (w *Window[T]) flush(ctx context.Context, op string) error {
-	w.c.e.Lock()
-	defer w.c.e.Unlock()
-	return w.access.Flush(ctx, op, rma.Everyone)
-}
+func (w *Window[T]) Iflush() Request { return Request(w.core.StartFlush("Window.Iflush")) }
 
 // Fence separates two phases: when it returns, all that any rank did to the
 // window before its own Fence has taken effect, plain stores included. If any
@@ -39,17 +23,7 @@ func (w *Window[T]) flush(ctx context.Context, op string) error {
 // It is collective.
 func (w *Window[T]) Fence(ctx context.Context) error {
 	const op = "Window.Fence"
-	if w.prof != nil {
-		defer w.prof.Begin(op, 0).End()
-	}
-	if err := cmp.Or(w.checkOpen(), ctx.Err()); err != nil {
-		return w.c.opError(op, NoRank, AnyTag, err)
-	}
-	return w.fence(ctx, op, nil)
-}
-
-func (w *Window[T]) fence(ctx context.Context, op string, mistake error) error {
-	return w.c.midway(ctx, op, w.c.concur(ctx, op, cmp.Or(w.flush(ctx, op), mistake)))
+	return w.c.callError(op, w.core.Fence(ctx, op))
 }
 
 // Lock waits until this rank alone holds the lock of the given rank's part,
@@ -65,14 +39,9 @@ func (w *Window[T]) LockShared(ctx context.Context, rank int) error {
 }
 
 func (w *Window[T]) lock(ctx context.Context, op string, rank int, exclusive bool) error {
-	if w.prof != nil {
-		defer w.prof.Begin(op, 0).End()
-	}
-	err := cmp.Or(w.checkTarget(rank), ctx.Err())
+	err := w.checkTarget(rank)
 	if err == nil {
-		w.c.e.Lock()
-		err = w.access.Lock(ctx, op, rank, exclusive)
-		w.c.e.Unlock()
+		err = w.core.Lock(ctx, op, rank, exclusive)
 	}
 	return w.c.opError(op, rank, AnyTag, err)
 }
@@ -82,14 +51,9 @@ func (w *Window[T]) lock(ctx context.Context, op string, rank int, exclusive boo
 // keeps the lock only if ctx ends first.
 func (w *Window[T]) Unlock(ctx context.Context, rank int) error {
 	const op = "Window.Unlock"
-	if w.prof != nil {
-		defer w.prof.Begin(op, 0).End()
-	}
 	err := w.checkTarget(rank)
 	if err == nil {
-		w.c.e.Lock()
-		err = w.access.Unlock(ctx, op, rank)
-		w.c.e.Unlock()
+		err = w.core.Unlock(ctx, op, rank)
 	}
 	return w.c.opError(op, rank, AnyTag, err)
 }

@@ -3,6 +3,7 @@ package mpi_test
 import (
 	"context"
 	"errors"
+	"math"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -68,7 +69,7 @@ func TestWindowMistakesNameTheArgument(t *testing.T) {
 		w.Put(two, other, mpi.At(0))
 		refused(t, w.Flush(ctx), mpi.ErrClosed, "window is closed")
 		refused(t, w.Close(ctx), mpi.ErrClosed, "window is closed")
-	}, mpitest.Nodes(2))
+	}, mpitest.Nodes(2), expectMistakes)
 }
 
 // The target never calls the library until the origin has finished.
@@ -181,7 +182,7 @@ func TestWindowOfLargeElements(t *testing.T) {
 		}
 		refused(t, errorOf(w.Load(ctx, other, 0)), mpi.ErrInvalid, "at most 2048")
 		mustWork(t, w.Close(ctx))
-	})
+	}, expectMistakes)
 }
 
 func TestUnflushedAccessDoesNotPileUp(t *testing.T) {
@@ -197,7 +198,7 @@ func TestUnflushedAccessDoesNotPileUp(t *testing.T) {
 			t.Errorf("%d of %d were applied (%v)", applied, started, err)
 		}
 		refused(t, w.Close(ctx), mpi.ErrInvalid, "rank is 2")
-	})
+	}, expectMistakes)
 }
 
 func TestAccumulateLocations(t *testing.T) {
@@ -248,4 +249,68 @@ func TestCancelledAtomicRevokesTheWindow(t *testing.T) {
 		refused(t, w.Close(ctx), mpi.ErrRevoked, "Window.Close")
 		mustWork(t, c.Barrier(ctx))
 	}, mpitest.Nodes(2))
+}
+
+func TestPlainAccessToMappedMemory(t *testing.T) {
+	mpitest.Run(t, 1, func(t *testing.T, c *mpi.Comm) {
+		ctx, got := t.Context(), make([]int, 2)
+		w, err := mpi.NewSharedWindow[int](ctx, c, 4)
+		mustWork(t, err)
+		copy(w.Local(), []int{1, 2, 3, 4})
+		w.Put(mpi.Slice(w.Local()[:3]), 0, mpi.At(1))
+		allocations := testing.AllocsPerRun(1000, func() { w.Get(mpi.Slice(got), 0, mpi.At(2)) })
+		mustWork(t, w.Flush(ctx))
+		if !slices.Equal(got, []int{2, 3}) || allocations > 0 {
+			t.Errorf("got %v with %v allocations, want [2 3] with none", got, allocations)
+		}
+		for _, index := range []int{3, 4, 5, math.MaxInt/4 + 1} {
+			w.Put(mpi.Slice(got), 0, mpi.At(index))
+			refused(t, w.Flush(ctx), mpi.ErrInvalid, "the region at reaches")
+		}
+		if !slices.Equal(w.Local(), []int{1, 1, 2, 3}) {
+			t.Errorf("the window holds %v, want [1 1 2 3]", w.Local())
+		}
+		mustWork(t, w.Close(ctx))
+	}, expectMistakes)
+}
+
+func TestAtomicCallsOnASharedWindowAllocateNothing(t *testing.T) {
+	mpitest.Run(t, 1, func(t *testing.T, c *mpi.Comm) {
+		ctx, count := t.Context(), 0
+		w, err := mpi.NewSharedWindow[int](ctx, c, 2)
+		mustWork(t, err)
+		allocations := testing.AllocsPerRun(1000, func() {
+			added, _ := w.FetchAndOp(ctx, 1, 0, 1, mpi.Sum)
+			swapped, _ := w.CompareAndSwap(ctx, count+1, count+2, 0, 1)
+			loaded, _ := w.Load(ctx, 0, 1)
+			if added != count || swapped != count+1 || loaded != count+2 {
+				t.Errorf("from %d the calls gave %d, %d and %d", count, added, swapped, loaded)
+			}
+			count += 2
+		})
+		if allocations > 0 || w.Local()[0] != 0 {
+			t.Errorf("%v allocations, and the window holds %v", allocations, w.Local())
+		}
+		mustWork(t, w.Close(ctx))
+	})
+}
+
+func TestShortAndLongUpdatesOfASharedWindowLoseNothing(t *testing.T) {
+	const ranks, rounds, length = 4, 500, 3000
+	mpitest.Run(t, ranks, func(t *testing.T, c *mpi.Comm) {
+		ctx, ones := t.Context(), mpi.Slice(slices.Repeat([]int{1}, length))
+		w, err := mpi.NewSharedWindow[int](ctx, c, length)
+		mustWork(t, err)
+		for range rounds {
+			w.Accumulate(ones, 0, mpi.At(0), mpi.Sum)
+			mustWork(t, errorOf(w.FetchAndOp(ctx, 1, 0, length-1, mpi.Sum)))
+		}
+		mustWork(t, w.Fence(ctx))
+		want := slices.Repeat([]int{ranks * rounds}, length)
+		want[length-1] *= 2
+		if c.Rank() == 0 && !slices.Equal(w.Local(), want) {
+			t.Errorf("the counts run from %d to %d", slices.Min(w.Local()), slices.Max(w.Local()))
+		}
+		mustWork(t, w.Close(ctx))
+	})
 }

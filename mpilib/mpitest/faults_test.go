@@ -29,7 +29,7 @@ func TestFaultsAreReported(t *testing.T) {
 		"stall": {"gompi: stalled: the job has 2 ranks", "waiting in Send", "faults_test.go:", "wait cycle"},
 		"exit":  {blamed, "it exited without finishing the test"},
 	} {
-		for _, runner := range []string{"Run", "RunProcesses"} {
+		for runner := range runners {
 			if fault == "exit" && runner == "Run" {
 				continue // a goroutine cannot exit alone
 			}
@@ -49,15 +49,11 @@ func TestFaultsAreReported(t *testing.T) {
 }
 
 func runFaulty(t *testing.T, runner, fault string) {
-	run := mpitest.Run
-	if runner == "RunProcesses" {
-		run = mpitest.RunProcesses
-	}
 	var opts []mpitest.Option
 	if fault == "stall" {
 		opts = []mpitest.Option{mpitest.Synchronous(), mpitest.StallAfter(time.Second)}
 	}
-	run(t, 2, func(t *testing.T, c *mpi.Comm) {
+	runners[runner](t, 2, func(t *testing.T, c *mpi.Comm) {
 		switch {
 		case fault == "stall":
 			_ = mpi.Send(t.Context(), c, []int{0}, 1-c.Rank(), 0)

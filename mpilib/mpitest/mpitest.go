@@ -3,7 +3,8 @@
 // [Run] starts the ranks, gives each a subtest and the job's communicator, closes
 // their sessions and returns. [RunProcesses] does the same with a process for each
 // rank. Neither needs a launcher. When a rank fails or the job stalls, they name
-// what every rank waits for and end the other ranks.
+// what every rank waits for and end the other ranks. A message that is sent and never
+// received fails the test too. [RunBenchmark] is Run for a benchmark.
 //
 // The package does not place ranks on other machines.
 package mpitest
@@ -17,10 +18,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gompi-hpc/gompi/internal/stall"
+	"github.com/gompi-hpc/gompi/internal/diag/stall"
+	"github.com/gompi-hpc/gompi/mpilib/internal/core"
 	"github.com/gompi-hpc/gompi/mpilib/internal/ess"
-	"github.com/gompi-hpc/gompi/mpilib/internal/harness"
-	"github.com/gompi-hpc/gompi/mpilib/internal/shm"
+	"github.com/gompi-hpc/gompi/mpilib/internal/fault"
 	"github.com/gompi-hpc/gompi/mpilib/mpi"
 )
 
@@ -31,9 +32,12 @@ type options struct {
 	nodes       int
 	synchronous bool
 	stallAfter  time.Duration
+	expected    []error
+
+	allowUnreceived bool
 }
 
-func optionsOf(t *testing.T, n int, opts []Option) options {
+func optionsOf(t testing.TB, n int, opts []Option) options {
 	t.Helper()
 	o := options{nodes: 1, stallAfter: 10 * time.Second}
 	for _, opt := range opts {
@@ -45,6 +49,13 @@ func optionsOf(t *testing.T, n int, opts []Option) options {
 		t.Fatalf("mpitest: a job needs at least one rank and one node, not %d and %d", n, o.nodes)
 	}
 	return o
+}
+
+func (o options) config() core.Config {
+	return core.Config{
+		MainFunction: rankFunction, Policy: fault.NewPolicy(o.expected),
+		Synchronous: o.synchronous, FindUnreceived: !o.allowUnreceived,
+	}
 }
 
 // nodeOf places n ranks in blocks that differ in size by at most one.
@@ -64,20 +75,31 @@ func Nodes(n int) Option { return Option{func(o *options) { o.nodes = n }} }
 // that relies on buffering.
 func Synchronous() Option { return Option{func(o *options) { o.synchronous = true }} }
 
-// StallAfter sets how long every rank may wait, with none making progress, before
-// the test fails. The default is 10 seconds, and 0 is for ever.
+// StallAfter sets how long every rank may wait or poll, with none making progress or
+// computing, before the test fails. The default is 10 seconds, and 0 is for ever.
 func StallAfter(d time.Duration) Option { return Option{func(o *options) { o.stallAfter = d }} }
 
-// job is the ranks of one Run or RunProcesses.
+// ExpectErrors gives [mpi.ExpectErrors] to every rank. Any other program error
+// fails the test, as it would fail a job.
+func ExpectErrors(kind error, more ...error) Option {
+	return Option{func(o *options) { o.expected = append(append(o.expected, kind), more...) }}
+}
+
+// AllowUnreceived lets the ranks end with messages that they have not received.
+// Otherwise that fails the test, unless a rank has died, or the communicator was revoked
+// before the receiver closed it.
+func AllowUnreceived() Option { return Option{func(o *options) { o.allowUnreceived = true }} }
+
+// job is the ranks of one Run, RunProcesses or RunBenchmark.
 type job struct {
-	t       *testing.T
-	env     *ess.MemoryJob
+	t       testing.TB
+	env     *core.InProcessJob
 	ranks   []*rank
 	explain sync.Once
 }
 
 type rank struct {
-	harness.Rank
+	index    int
 	job      *job
 	session  *mpi.Session
 	activity func() stall.Activity
@@ -92,54 +114,63 @@ var running sync.Map
 // detector checks the program's use of its buffers.
 func Run(t *testing.T, n int, f func(*testing.T, *mpi.Comm), opts ...Option) {
 	t.Helper()
+	runJob(t, n, opts, func(ctx context.Context, r *rank) {
+		selected := false
+		t.Run(fmt.Sprint("rank", r.index), func(t *testing.T) {
+			selected = true
+			r.runTest(ctx, t, f)
+		})
+		if !selected { // the -run flag left it out, but the others need it
+			r.runTest(ctx, t, f)
+		}
+	})
+}
+
+// runJob opens the sessions of n ranks in this process, and gives each to runRank on a goroutine of its own.
+func runJob(t testing.TB, n int, opts []Option, runRank func(context.Context, *rank)) {
+	t.Helper()
 	o := optionsOf(t, n, opts)
-	j := &job{t: t, env: ess.NewMemoryJob(o.nodeOf(n))}
+	j := &job{t: t, env: core.NewInProcessJob(o.nodeOf(n))}
 	defer j.stop()
-	cluster := new(shm.Cluster)
 	for i := range n {
-		r := &rank{Rank: harness.Rank{Env: j.env.Handle(i), Cluster: cluster, Synchronous: o.synchronous}, job: j}
-		var err error
-		if r.session, err = mpi.Init(harness.With(context.Background(), &r.Rank)); err != nil {
+		config := o.config()
+		config.InProcess, config.Rank = j.env, i
+		s, err := core.Open(context.Background(), config)
+		if err != nil {
 			t.Fatal(err)
 		}
-		r.activity, r.stop = r.Engine.Activity, r.Engine.Stop
-		j.ranks = append(j.ranks, r)
+		j.ranks = append(j.ranks, &rank{index: i, job: j, session: (*mpi.Session)(s), activity: s.Activity, stop: s.Stop})
 	}
 
 	ctx, giveUp := context.WithCancelCause(context.Background())
-	j.ranks[0].Env.Watch(func(ev ess.Event) {
+	j.env.Handle(0).Watch(func(ev ess.Event) {
 		if ev.Kind == ess.Aborted {
 			giveUp(fmt.Errorf("gompi: %s", ev.Reason))
 		}
 	})
 	var ranks, watcher sync.WaitGroup
 	watcher.Go(func() { j.watch(ctx, giveUp, o.stallAfter) })
-	for i, r := range j.ranks {
-		ranks.Go(func() {
-			selected := false
-			t.Run(fmt.Sprint("rank", i), func(t *testing.T) {
-				selected = true
-				r.run(ctx, t, f)
-			})
-			if !selected { // the -run flag left it out, but the others need it
-				r.run(ctx, t, f)
-			}
-		})
+	for _, r := range j.ranks {
+		ranks.Go(func() { runRank(ctx, r) })
 	}
 	ranks.Wait()
 	giveUp(errOver)
 	watcher.Wait()
 }
 
-func (r *rank) run(ctx context.Context, t *testing.T, f func(*testing.T, *mpi.Comm)) {
+func (r *rank) runTest(ctx context.Context, t *testing.T, f func(*testing.T, *mpi.Comm)) {
 	running.Store(t, r)
 	defer running.Delete(t)
+	r.run(ctx, t, func(c *mpi.Comm) { f(t, c) })
+}
+
+func (r *rank) run(ctx context.Context, t testing.TB, f func(*mpi.Comm)) {
 	// On a goroutine of its own, f can end by Goexit, as Abort and Kill do, without
 	// the testing package taking that for a fault.
 	returned, ended := false, make(chan struct{})
 	go func() {
 		defer close(ended)
-		f(t, r.session.World())
+		callRank(r.session.World(), f)
 		returned = true
 	}()
 	<-ended
@@ -148,17 +179,27 @@ func (r *rank) run(ctx context.Context, t *testing.T, f func(*testing.T, *mpi.Co
 		if err := r.session.Close(ctx); err != nil && ctx.Err() == nil {
 			t.Error(err)
 		}
+		if returned {
+			checkReceived(t, (*core.Session)(r.session))
+		}
 	case r.ended.Load() == nil:
 		if ctx.Err() == nil {
-			r.job.explain.Do(func() { t.Logf("when this rank failed, %s", r.job.describe(0)) })
+			r.job.explain.Do(func() { t.Logf("when this rank failed, %s", r.job.describe(r.job.survey(), 0)) })
 		}
 		r.die("its test failed")
 	}
 }
 
+// checkReceived fails a rank that has closed its session with messages unreceived.
+func checkReceived(t testing.TB, s *core.Session) {
+	if err := s.Unreceived(); err != nil {
+		t.Errorf("%v; if that is meant, pass mpitest.AllowUnreceived()", err)
+	}
+}
+
 func (r *rank) die(how string) {
 	r.ended.Store(&how)
-	r.job.env.Fail(r.Env.Rank, how)
+	r.job.env.Fail(r.index, how)
 	if err := r.stop(); err != nil {
 		r.job.t.Error(err)
 	}

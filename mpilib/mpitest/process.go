@@ -1,3 +1,5 @@
+//go:build linux && !gompi_portable
+
 package mpitest
 
 import (
@@ -9,16 +11,17 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/gompi-hpc/gompi/internal/detect"
-	"github.com/gompi-hpc/gompi/internal/pmix"
-	"github.com/gompi-hpc/gompi/internal/stall"
-	"github.com/gompi-hpc/gompi/mpilib/internal/ess"
+	"github.com/gompi-hpc/gompi/internal/diag/stall"
+	"github.com/gompi-hpc/gompi/internal/job/detect"
+	"github.com/gompi-hpc/gompi/internal/proto/pmix"
+	"github.com/gompi-hpc/gompi/mpilib/internal/ess/client"
 )
 
 // The descriptors that a rank's process inherits.
@@ -26,6 +29,9 @@ const (
 	pmiFD = 3 + iota
 	inquiryFD
 )
+
+// failedLine is how a rank says that its test has failed, before it closes its session.
+const failedLine = "--- FAIL: this rank of mpitest"
 
 // patience bounds the wait for an answer, and for output held open by a rank's own child.
 const patience = 5 * time.Second
@@ -57,7 +63,8 @@ func startProcess(flags []string, call string, rank, size, node int) (*process, 
 		fmt.Sprint("PMI_FD=", pmiFD), fmt.Sprint("PMI_RANK=", rank), fmt.Sprint("PMI_SIZE=", size),
 		fmt.Sprint(detect.HostVariable, "=n", node),
 		"GORACE=atexit_sleep_ms=0 "+os.Getenv("GORACE"))
-	if p.pmi, err = p.inherit(); err == nil {
+	p.pmi, err = p.inherit()
+	if err == nil {
 		p.inquiries, err = p.inherit()
 	}
 	if err == nil {
@@ -97,13 +104,15 @@ func (p *process) hangUp() {
 }
 
 // wait serves the process until it exits. Being killed by the test is no failure of its own.
-func (p *process) wait(store *ess.Store) error {
+func (p *process) wait(store *client.Store) error {
 	finalized := make(chan bool, 1)
 	go func() { finalized <- store.Serve(p.pmi) == nil }()
 	err := p.cmd.Wait()
 	p.hangUp()
 	p.finished.Store(true)
 	switch {
+	case strings.Contains(p.output.String(), failedLine):
+		return errors.New("its test failed")
 	case p.killed.Load() && !p.cmd.ProcessState.Exited():
 		return nil
 	case !<-finalized && err == nil:
@@ -128,7 +137,8 @@ func (p *process) activity() (s stall.Activity) {
 	if !p.asked {
 		_, _ = p.inquiries.Write([]byte{0}) // if this fails, so does the read
 	}
-	if p.asked = p.answers.Decode(&s) != nil; p.asked {
+	p.asked = p.answers.Decode(&s) != nil
+	if p.asked {
 		return stall.Activity{Finished: p.finished.Load()}
 	}
 	return s

@@ -1,3 +1,5 @@
+//go:build linux && !gompi_portable
+
 package mpitest
 
 import (
@@ -12,8 +14,9 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/gompi-hpc/gompi/mpilib/internal/ess"
-	"github.com/gompi-hpc/gompi/mpilib/internal/harness"
+	"github.com/gompi-hpc/gompi/mpilib/internal/core"
+	"github.com/gompi-hpc/gompi/mpilib/internal/ess/client"
+	"github.com/gompi-hpc/gompi/mpilib/internal/fault"
 	"github.com/gompi-hpc/gompi/mpilib/mpi"
 )
 
@@ -27,6 +30,8 @@ const callVariable = "GOMPI_INTERNAL_TEST_CALL"
 // test's code before the call therefore runs in every process, and must reach
 // the call again; its code after the call runs only in the original process. The
 // ranks share no memory with the test, and t.TempDir differs in each.
+//
+// It needs Linux. Elsewhere it skips the test.
 func RunProcesses(t *testing.T, n int, f func(*testing.T, *mpi.Comm), opts ...Option) {
 	t.Helper()
 	o := optionsOf(t, n, opts)
@@ -70,7 +75,7 @@ func testFlags(t *testing.T) []string {
 func supervise(t *testing.T, n int, call string, o options) {
 	t.Helper()
 	j := &job{t: t}
-	store := ess.NewStore(fmt.Sprint("test.", os.Getpid()), n)
+	store := client.NewStore(fmt.Sprint("test.", os.Getpid()), n)
 	var processes []*process
 	for i, node := range o.nodeOf(n) {
 		p, err := startProcess(testFlags(t), call, i, n, node)
@@ -94,7 +99,7 @@ func supervise(t *testing.T, n int, call string, o options) {
 			if err != nil {
 				how := err.Error()
 				j.ranks[i].ended.Store(&how)
-				j.explain.Do(func() { giveUp(fmt.Errorf("gompi: rank %d failed; %s", i, j.describe(0))) })
+				j.explain.Do(func() { giveUp(fmt.Errorf("gompi: rank %d failed; %s", i, j.describe(j.survey(), 0))) })
 			}
 			t.Run(fmt.Sprint("rank", i), func(t *testing.T) {
 				_, _ = fmt.Fprint(t.Output(), p.transcript())
@@ -116,30 +121,37 @@ func beRank(t *testing.T, f func(*testing.T, *mpi.Comm), o options) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	self := &harness.Rank{Synchronous: o.synchronous}
-	session, err := mpi.Init(harness.With(context.Background(), self))
+	self, err := core.Open(context.Background(), o.config())
 	if err != nil {
 		t.Fatal(err)
 	}
+	fault.ProcessSession.Store(self)
+	session := (*mpi.Session)(self)
 	go answerInquiries(inquiries, self)
 	returned := false
 	defer func() {
 		if !returned && !t.Skipped() {
 			return // Close would wait for ranks that wait for this one
 		}
+		if t.Failed() {
+			fmt.Println(failedLine) // another rank's error may have this process killed in Close
+		}
 		if err := session.Close(context.Background()); err != nil {
 			t.Error(err)
 		}
+		if returned {
+			checkReceived(t, self)
+		}
 	}()
-	f(t, session.World())
+	callRank(session.World(), func(c *mpi.Comm) { f(t, c) })
 	returned = true
 	t.SkipNow()
 }
 
 // answerInquiries sends the rank's activity for each byte that it reads.
-func answerInquiries(conn net.Conn, self *harness.Rank) {
+func answerInquiries(conn net.Conn, self *core.Session) {
 	for answers := gob.NewEncoder(conn); ; {
-		if _, err := conn.Read(make([]byte, 1)); err != nil || answers.Encode(self.Engine.Activity()) != nil {
+		if _, err := conn.Read(make([]byte, 1)); err != nil || answers.Encode(ownActivity(self)) != nil {
 			return
 		}
 	}

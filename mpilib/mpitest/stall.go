@@ -4,9 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
+	"runtime"
 	"time"
 
-	"github.com/gompi-hpc/gompi/internal/stall"
+	"github.com/gompi-hpc/gompi/internal/diag/stall"
+	"github.com/gompi-hpc/gompi/mpilib/internal/core"
+	"github.com/gompi-hpc/gompi/mpilib/mpi"
 )
 
 var errOver = errors.New("every rank has ended")
@@ -23,12 +27,14 @@ func (j *job) watch(ctx context.Context, giveUp context.CancelCauseFunc, stallAf
 		select {
 		case <-ctx.Done():
 		case <-tick:
-			progress, allWait := j.survey()
-			if still++; progress != last || !allWait {
+			activities := j.survey()
+			progress, allWait := j.sumUp(activities)
+			still++
+			if progress != last || !allWait || j.env != nil && working(j.pollingLoops()) {
 				still, last = 0, progress
 			}
 			if still == checks {
-				giveUp(fmt.Errorf("gompi: stalled: %s", j.describe(stallAfter)))
+				giveUp(fmt.Errorf("gompi: stalled: %s", j.describe(activities, stallAfter)))
 			}
 		}
 	}
@@ -38,10 +44,46 @@ func (j *job) watch(ctx context.Context, giveUp context.CancelCauseFunc, stallAf
 	}
 }
 
-func (j *job) survey() (progress uint64, allWait bool) {
-	allWait = true
+// callRank marks the goroutine that is a rank's main one.
+func callRank(c *mpi.Comm, f func(*mpi.Comm)) { f(c) }
+
+var rankFunction = runtime.FuncForPC(reflect.ValueOf(callRank).Pointer()).Name()
+
+// working reports whether a goroutine of this process is at work. Under Run it may be another
+// test's, which only puts a report off.
+func working(loops []stall.Loop) bool {
+	_, found := stall.WorkingBeside(loops, rankFunction)
+	return found
+}
+
+// pollingLoops is for ranks that are goroutines of this process.
+func (j *job) pollingLoops() (loops []stall.Loop) {
 	for _, r := range j.ranks {
-		s := r.activity()
+		loops = append(loops, (*core.Session)(r.session).PollingLoops()...)
+	}
+	return loops
+}
+
+// ownActivity is that of a rank which has its process to itself.
+func ownActivity(self *core.Session) stall.Activity {
+	a := self.Activity()
+	if len(a.Waits) > 0 && working(self.PollingLoops()) {
+		a.Waits = nil
+	}
+	return a
+}
+
+func (j *job) survey() (activities []stall.Activity) {
+	for _, r := range j.ranks {
+		activities = append(activities, r.activity())
+	}
+	return activities
+}
+
+func (j *job) sumUp(activities []stall.Activity) (progress uint64, allWait bool) {
+	allWait = true
+	for i, r := range j.ranks {
+		s := activities[i]
 		progress += s.Progress
 		allWait = allWait && (s.Finished || len(s.Waits) > 0 || r.ended.Load() != nil)
 	}
@@ -49,13 +91,13 @@ func (j *job) survey() (progress uint64, allWait bool) {
 }
 
 // describe says what the ranks are doing, having made no progress for idle.
-func (j *job) describe(idle time.Duration) string {
+func (j *job) describe(activities []stall.Activity, idle time.Duration) string {
 	ranks := make([]stall.Rank, len(j.ranks))
 	for i, r := range j.ranks {
 		if how := r.ended.Load(); how != nil {
-			ranks[i] = stall.Rank{Rank: i, Known: "has ended: " + *how}
+			ranks[i] = stall.Rank{Rank: i, Status: stall.Status{Known: "has ended: " + *how}}
 		} else {
-			ranks[i] = stall.Rank{Rank: i, State: &stall.State{Activity: r.activity(), Idle: idle}}
+			ranks[i] = stall.Rank{Rank: i, Status: stall.Status{State: &stall.State{Activity: activities[i], Idle: idle}}}
 		}
 	}
 	return stall.NewReport("the job", ranks).String()

@@ -9,32 +9,33 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "shim.h"
 
-enum { DESCRIPTORS = 6 }; /* the standard three, then channel, brief and extra */
+enum { DESCRIPTORS = 6 }; /* the standard three, then channel, params and extra */
 
-bool brief_open(struct brief *brief)
+bool params_open(struct params *params)
 {
-	brief->stream = open_memstream(&brief->text, &brief->size);
-	return brief->stream != NULL;
+	params->stream = open_memstream(&params->text, &params->size);
+	return params->stream != NULL;
 }
 
-void brief_add(struct brief *brief, const char *format, ...)
+void params_add(struct params *params, const char *format, ...)
 {
 	va_list arguments;
 
 	va_start(arguments, format);
-	vfprintf(brief->stream, format, arguments);
+	vfprintf(params->stream, format, arguments);
 	va_end(arguments);
-	fputc('\0', brief->stream);
+	fputc('\0', params->stream);
 }
 
-void brief_add_environment(struct brief *brief, char **env)
+void params_add_environment(struct params *params, char **env)
 {
 	for (; *env; env++)
-		brief_add(brief, "env=%s", *env);
+		params_add(params, "env=%s", *env);
 }
 
 static void close_from(int first)
@@ -50,11 +51,11 @@ static void close_from(int first)
 			close(fd);
 }
 
-static _Noreturn void exec_gompid(const struct gompid *how, int brief)
+static _Noreturn void exec_gompid(const struct gompid *how, int params)
 {
-	int from[DESCRIPTORS] = { -1, how->out, how->err, how->channel, brief, how->extra };
+	int from[DESCRIPTORS] = { -1, how->out, how->err, how->channel, params, how->extra };
 	char *argv[] = { GOMPID_PATH, (char *)how->mode, CONVERSATION, NULL };
-	/* The job's environment goes in the brief, so that its GODEBUG or GOGC is not ours. */
+	/* The job's environment goes in the parameters, so that its GODEBUG or GOGC is not ours. */
 	char *env[] = { "GOMAXPROCS=1", NULL };
 	sigset_t none;
 
@@ -86,35 +87,41 @@ static pid_t clone_process(long flags)
 #endif
 }
 
-static void send_brief(int fd, const struct brief *brief)
+static void send_params(int fd, const struct params *params)
 {
-	for (size_t done = 0; done < brief->size;) {
-		ssize_t sent = send(fd, brief->text + done, brief->size - done, MSG_NOSIGNAL | MSG_DONTWAIT);
+	for (size_t done = 0; done < params->size;) {
+		ssize_t sent = send(fd, params->text + done, params->size - done, MSG_NOSIGNAL | MSG_DONTWAIT);
 		if (sent >= 0)
 			done += sent;
 		else if (errno != EAGAIN || !await_fd(fd, POLLOUT, 10000))
-			return; /* gompid is dead or stopped; it will not act on half a brief */
+			return; /* gompid is dead or stopped; it will not act on incomplete parameters */
 	}
 }
 
-pid_t start_gompid(const struct gompid *how, struct brief *brief)
+pid_t start_gompid(const struct gompid *how, struct params *params)
 {
 	int ends[2] = { -1, -1 };
 	pid_t pid = -1;
 
-	brief_add(brief, "end=");
-	if (fclose(brief->stream) == 0 && access(GOMPID_PATH, X_OK) == 0 &&
+	params_add(params, "end=");
+	if (fclose(params->stream) == 0 && access(GOMPID_PATH, X_OK) == 0 &&
 	    socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0)
-		pid = clone_process(how->sibling ? CLONE_PARENT : 0);
+		pid = clone_process(how->kinship == SIBLING ? CLONE_PARENT : 0);
+	if (pid == 0 && how->kinship == ORPHAN && clone_process(0) != 0)
+		_exit(0);
 	if (pid == 0)
 		exec_gompid(how, ends[1]);
 
 	int error = errno;
 	close_fd(&ends[1]);
 	if (pid > 0)
-		send_brief(ends[0], brief);
+		send_params(ends[0], params);
+	if (pid > 0 && how->kinship == ORPHAN) {
+		waitpid(pid, NULL, 0);
+		pid = 0;
+	}
 	close_fd(&ends[0]);
-	free(brief->text);
+	free(params->text);
 	errno = error;
 	return pid;
 }

@@ -19,7 +19,7 @@
 
 enum { HOLD_MS = 2000 };
 
-static int tripwire[2] = { -1, -1 };
+static int exit_pipe[2] = { -1, -1 };
 static uint32_t statuses_due; /* exit statuses that the SPANK plugin has yet to pass on */
 
 static void await_server(int signal)
@@ -37,36 +37,41 @@ int hold_prepare(void)
 	struct sigaction action = { .sa_handler = await_server, .sa_flags = SA_RESTART | SA_RESETHAND };
 	struct f_owner_ex this_thread = { .type = F_OWNER_TID, .pid = syscall(SYS_gettid) };
 
-	if (pipe2(tripwire, O_CLOEXEC) < 0 || sigaction(SIGURG, &action, NULL) < 0 ||
-	    fcntl(tripwire[0], F_SETOWN_EX, &this_thread) < 0 || fcntl(tripwire[0], F_SETSIG, SIGURG) < 0 ||
-	    fcntl(tripwire[0], F_SETFL, O_ASYNC) < 0)
+	if (pipe2(exit_pipe, O_CLOEXEC) < 0 || sigaction(SIGURG, &action, NULL) < 0 ||
+	    fcntl(exit_pipe[0], F_SETOWN_EX, &this_thread) < 0 || fcntl(exit_pipe[0], F_SETSIG, SIGURG) < 0 ||
+	    fcntl(exit_pipe[0], F_SETFL, O_ASYNC) < 0)
 		return errno;
 	return 0;
 }
 
 void hold_tasks_forked(void)
 {
-	close_fd(&tripwire[1]);
+	close_fd(&exit_pipe[1]);
 }
 
 void hold_enter_task(void)
 {
 	if (!statuses_due)
-		fcntl(tripwire[1], F_SETFD, 0);
+		fcntl(exit_pipe[1], F_SETFD, 0);
 }
 
 void hold_finish(void)
 {
-	if (tripwire[0] >= 0)
+	if (exit_pipe[0] >= 0)
 		signal(SIGURG, SIG_DFL); /* the handler is about to be unloaded */
-	close_fd(&tripwire[0]);
+	close_fd(&exit_pipe[0]);
 }
 
 /* Called by spank_gompi.so before the tasks are forked. */
 EXPORT void gompi_expect_statuses(uint32_t local_tasks)
 {
+	char message[40];
+	int length = snprintf(message, sizeof(message), "statuses %u", local_tasks);
+
 	hold_finish();
 	statuses_due = local_tasks;
+	if (stepd.channel >= 0)
+		send(stepd.channel, message, length, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
 /* Called by spank_gompi.so for each task that slurmstepd reaps. */
@@ -78,6 +83,7 @@ EXPORT void gompi_task_exited(pid_t pid, int status)
 		return;
 	int length = snprintf(message, sizeof(message), "exit %d %d", pid, status);
 	send(stepd.channel, message, length, MSG_DONTWAIT | MSG_NOSIGNAL);
-	if (--statuses_due == 0)
+	statuses_due--;
+	if (statuses_due == 0)
 		await_server(0);
 }

@@ -12,7 +12,7 @@ int start_thread(pthread_t *thread, void *(*run)(void *))
 	pthread_attr_t attributes;
 	sigset_t all, saved;
 
-	/* The stack is small because srun may be under `ulimit -v`. Signals are Slurm's business. */
+	/* The stack is small because srun may be under `ulimit -v`. Slurm's own threads handle the signals. */
 	pthread_attr_init(&attributes);
 	pthread_attr_setstacksize(&attributes, 1 << 20);
 	sigfillset(&all);

@@ -1,4 +1,5 @@
 /* The symbols by which Slurm recognises the plugin. The hooks are in srun.c, stepd.c and task.c. */
+#include <dlfcn.h>
 #include <errno.h>
 #include <string.h>
 #include <sys/un.h>
@@ -17,7 +18,7 @@ EXPORT const char gompi_build[] = "gompi-plugin conversation=" CONVERSATION " go
 static int marker = -1;
 
 /*
- * A step that asks for a plugin that slurmd has not loaded wedges the node, so `gompi doctor`
+ * A step that asks for a plugin that slurmd has not loaded leaves the node unusable, so `gompi doctor`
  * first looks for this name in /proc/net/unix. Nothing can connect to it.
  */
 static void mark_loaded(void)
@@ -30,10 +31,17 @@ static void mark_loaded(void)
 		close_fd(&marker);
 }
 
+/* By a variable that only srun exports, since a site may rename the program. */
+bool in_srun(void)
+{
+	return dlsym(RTLD_DEFAULT, "sropt") != NULL;
+}
+
 EXPORT int init(void)
 {
 	if (strcmp(program_invocation_short_name, "slurmd") == 0)
 		mark_loaded();
+	apps_read_options();
 	slurm_debug("gompi: plugin loaded; steps will run " GOMPID_PATH);
 	return SLURM_SUCCESS;
 }
@@ -41,6 +49,7 @@ EXPORT int init(void)
 EXPORT int fini(void)
 {
 	close_fd(&marker);
+	apps_forget_options();
 	stepd_finish();
 	return SLURM_SUCCESS;
 }

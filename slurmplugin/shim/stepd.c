@@ -1,19 +1,21 @@
 /*
  * The hook in slurmstepd: make the channel to gompid, and pass on what comes over it.
- * This runs as root, and the other end belongs to the job's user: every message is hostile.
+ * This runs as root, and the other end belongs to the job's user: no message is trusted.
  */
 #include <errno.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "shim.h"
 
-enum { MAX_LINE = 1024 };
+enum { MAX_LINE = 1024, REAP_MS = 2000 };
 
 struct stepd stepd = { .channel = -1, .server_end = -1, .progress = -1 };
 
 static pthread_t relay;
+static char summary[MAX_LINE + 1]; /* logged when gompid is gone, however it went */
 
 /* Each level may write only so many lines in a step, so that no job can fill the log's disk. */
 static struct {
@@ -38,49 +40,73 @@ static void sanitize(char *text)
 
 static void handle(char *message)
 {
-	char *text;
+	const char *path = argument_of(message, "litter");
+	const char *new_summary = argument_of(message, "summary");
 
-	if ((text = argument_of(message, "litter")))
-		sweep_add(text);
+	if (path)
+		sweep_add(path);
+	else if (new_summary)
+		snprintf(summary, sizeof(summary), "%.*s", MAX_LINE, new_summary);
 	else if (strcmp(message, "tidy") == 0)
 		sweep_forget();
 	for (size_t i = 0; i < sizeof(levels) / sizeof(*levels); i++) {
-		if (!(text = argument_of(message, levels[i].verb)) || levels[i].lines_left == 0)
+		char *text = argument_of(message, levels[i].verb);
+
+		if (!text || levels[i].lines_left == 0)
 			continue;
+		levels[i].lines_left--;
 		sanitize(text);
-		levels[i].log("gompi: %s", --levels[i].lines_left ? text : "too many lines from this step; dropping the rest");
+		levels[i].log("gompi: %s", levels[i].lines_left ? text : "too many lines from this step; dropping the rest");
 	}
 }
 
-/* The first message is sent by task.c, before any program of the user's can reach the channel. */
-static bool await_first_task(void)
+/* Waits for a message, and says who sent it. */
+static bool receive_sender(struct ucred *sender)
 {
 	union {
 		struct cmsghdr header;
 		char bytes[CMSG_SPACE(sizeof(struct ucred))];
 	} control;
 	struct msghdr message = { .msg_control = &control, .msg_controllen = sizeof(control) };
-	struct ucred owner;
 
-	if (recvmsg(stepd.channel, &message, MSG_TRUNC) <= 0 || message.msg_controllen < CMSG_LEN(sizeof(owner)) ||
+	if (recvmsg(stepd.channel, &message, MSG_TRUNC) <= 0 || message.msg_controllen < CMSG_LEN(sizeof(*sender)) ||
 	    control.header.cmsg_type != SCM_CREDENTIALS)
 		return false;
-	memcpy(&owner, CMSG_DATA(&control.header), sizeof(owner));
-	sweep_set_owner(&owner);
+	memcpy(sender, CMSG_DATA(&control.header), sizeof(*sender));
 	return true;
+}
+
+/*
+ * slurmstepd stops reaping after its last task. Under proctrack/pgid it then waits for the tasks'
+ * process group to be empty, and a zombie counts as a member. The wait here has a limit, because
+ * a server that has closed the channel can still be kept alive by its user.
+ */
+static void reap_server(pid_t pid)
+{
+	for (int waited = 0; waited < REAP_MS && waitpid(pid, NULL, WNOHANG) == 0; waited++)
+		usleep(1000);
 }
 
 static void *run_relay(void *unused)
 {
 	char message[MAX_MESSAGE];
+	struct ucred first_task, server;
 
-	bool started = await_first_task();
+	/* The first two messages come from task.c, before any program of the user's can reach the channel. */
+	bool started = receive_sender(&first_task);
 	/* No task runs its hook until all are forked, so they have their copies of these. */
 	close_fd(&stepd.server_end);
 	close_fd(&stepd.progress);
 	hold_tasks_forked();
-	while (started && receive_message(stepd.channel, message) > 0)
+	if (!started || !receive_sender(&server))
+		return unused;
+	sweep_set_owner(&first_task);
+	while (receive_message(stepd.channel, message) > 0)
 		handle(message);
+	sanitize(summary);
+	if (*summary)
+		slurm_info("gompi-step: %s", summary);
+	reap_server(server.pid);
 	return unused;
 }
 

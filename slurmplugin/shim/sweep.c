@@ -25,7 +25,10 @@ void sweep_set_owner(const struct ucred *credentials)
 
 void sweep_add(const char *path)
 {
-	if (count < MAX_PATHS && (paths[count] = strdup(path)))
+	if (count == MAX_PATHS)
+		return;
+	paths[count] = strdup(path);
+	if (paths[count])
 		count++;
 }
 
@@ -50,15 +53,15 @@ static void become_owner(void)
 static bool sweeper_killed(void)
 {
 	char message[MAX_MESSAGE];
-	struct brief brief;
+	struct params params;
 	int ends[2] = { -1, -1 };
 	bool killed = false;
 
-	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0 && brief_open(&brief)) {
-		struct gompid how = { "slurm-sweep", -1, -1, ends[1], -1, false, become_owner };
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0 && params_open(&params)) {
+		struct gompid how = { "slurm-sweep", -1, -1, ends[1], -1, CHILD, become_owner };
 		for (int i = 0; i < count; i++)
-			brief_add(&brief, "path=%s", paths[i]);
-		pid_t pid = start_gompid(&how, &brief);
+			params_add(&params, "path=%s", paths[i]);
+		pid_t pid = start_gompid(&how, &params);
 		close_fd(&ends[1]);
 		if (pid > 0) {
 			killed = await_fd(ends[0], POLLIN, SWEEP_MS) && receive_message(ends[0], message) <= 0;

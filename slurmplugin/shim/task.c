@@ -1,7 +1,7 @@
 /*
  * The hook in each task, which runs as the job's user just before exec. The node's first task
  * starts gompid. Every task hands it a socket, reads from that the changes to its environment,
- * and keeps it as PMI_FD.
+ * and keeps it as PMI_FD, unless those give it a PMI_PORT.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -9,35 +9,54 @@
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "shim.h"
 
 enum { ANSWER_MS = 120000, MAX_ANSWER = 1 << 20 };
 
-/* gompid serves all of the node's ranks, so it must not share the first one's binding. */
-static void unbind(void)
+static pid_t slurmstepd;
+
+/* Returns the value of the variable whose entry starts with prefix, or NULL. */
+static const char *find_variable(char **env, const char *prefix)
+{
+	for (; *env; env++)
+		if (strncmp(*env, prefix, strlen(prefix)) == 0)
+			return *env + strlen(prefix);
+	return NULL;
+}
+
+/* Runs in the process that is about to become gompid. */
+static void prepare_server(void)
 {
 	cpu_set_t cpus[8];
 
-	if (sched_getaffinity(getppid(), sizeof(cpus), cpus) == 0)
+	send(CHANNEL_FD, "server", 6, MSG_NOSIGNAL); /* its credentials tell slurmstepd whom to reap */
+	/* gompid serves all of the node's ranks, so it must not share the first one's binding. */
+	if (sched_getaffinity(slurmstepd, sizeof(cpus), cpus) == 0)
 		sched_setaffinity(0, sizeof(cpus), cpus);
 }
 
 static int start_server(const struct task_info *task, char **env)
 {
-	/* A child of slurmstepd, so that the task has no child that it does not know of. */
-	struct gompid how = { "slurm-server", STDOUT_FILENO, STDERR_FILENO, stepd.server_end, stepd.progress, true, unbind };
-	struct brief brief;
+	/*
+	 * A child of slurmstepd, so that the task has no child that it does not know of. But with
+	 * --wait-for-children, slurmstepd shows the user an error for any child that is not a task.
+	 */
+	enum kinship kinship = find_variable(env, CHILDREN_VARIABLE "=") ? ORPHAN : SIBLING;
+	struct gompid how = { "slurm-server", STDOUT_FILENO, STDERR_FILENO, stepd.server_end, stepd.progress, kinship, prepare_server };
+	struct params params;
 
-	if (send(stepd.server_end, "start", 5, MSG_NOSIGNAL) < 0 || !brief_open(&brief))
+	slurmstepd = getppid();
+	if (send(stepd.server_end, "start", 5, MSG_NOSIGNAL) < 0 || !params_open(&params))
 		return errno;
-	brief_add(&brief, "node=%u", task->node);
-	brief_add(&brief, "tasks=%u", task->tasks);
-	brief_add(&brief, "local-tasks=%u", task->local_tasks);
-	brief_add(&brief, "log-level=%d", slurm_get_log_level());
-	brief_add_environment(&brief, env);
-	return start_gompid(&how, &brief) < 0 ? errno : 0;
+	params_add(&params, "node=%u", task->node);
+	params_add(&params, "tasks=%u", task->tasks);
+	params_add(&params, "local-tasks=%u", task->local_tasks);
+	params_add(&params, "log-level=%d", slurm_get_log_level());
+	params_add_environment(&params, env);
+	return start_gompid(&how, &params) < 0 ? errno : 0;
 }
 
 /* Returns the task's end of a new socket pair, or -1. */
@@ -95,10 +114,27 @@ static int apply_answer(int fd, char ***env)
 	return error;
 }
 
+/* Yama would keep gompid, which is no ancestor of the task, from looking at its stack. Without Yama this fails. */
+static void allow_server_to_trace(char **env)
+{
+	const char *server = find_variable(env, SERVER_VARIABLE "=");
+
+	if (server)
+		prctl(PR_SET_PTRACER, strtoul(server, NULL, 10), 0UL, 0UL, 0UL);
+}
+
+static void keep_as_pmi_socket(int fd, char ***env)
+{
+	char number[16];
+
+	fcntl(fd, F_SETFD, 0);
+	snprintf(number, sizeof(number), "%d", fd);
+	slurm_env_array_overwrite(env, "PMI_FD", number);
+}
+
 static int join_server(const struct task_info *task, char ***env)
 {
 	int error = task->local_rank == 0 ? start_server(task, *env) : 0;
-	char number[16];
 
 	if (error)
 		return error; /* the other tasks wait until this one has said why and exited */
@@ -106,11 +142,12 @@ static int join_server(const struct task_info *task, char ***env)
 	int fd = announce(task->rank);
 	if (fd < 0)
 		return errno;
-	if ((error = apply_answer(fd, env)))
+	error = apply_answer(fd, env);
+	if (error)
 		return error;
-	fcntl(fd, F_SETFD, 0);
-	snprintf(number, sizeof(number), "%d", fd);
-	slurm_env_array_overwrite(env, "PMI_FD", number);
+	if (!find_variable(*env, "PMI_PORT="))
+		keep_as_pmi_socket(fd, env);
+	allow_server_to_trace(*env);
 	hold_enter_task();
 	return 0;
 }

@@ -44,7 +44,8 @@ func (t Table) axes() (x, y axis) {
 	low, high := math.Inf(1), 0.0
 	for _, column := range t.Columns {
 		for _, p := range t.series(column) {
-			x.high, low, high = max(x.high, p.x), min(low, p.y), max(high, p.y)
+			x.high = max(x.high, p.x)
+			low, high = min(low, p.y), max(high, p.y)
 		}
 	}
 	if high == 0 {

@@ -52,10 +52,10 @@ func TestUnits(t *testing.T) {
 
 func TestTargetsShowEveryVerdict(t *testing.T) {
 	got := Run{Sections: []Section{{Checks: []Check{
-		{"at the limit", Times, Exactly(0.7), 0.7},
-		{"over", Times, &Estimate{0.71, 0.6, 0.8}, 0.7},
-		{"failed", Times, nil, 0.7},
-		{"free", Bytes, Exactly(1500), 0},
+		{"at the limit", Times, Exactly(0.7), 0.7, false},
+		{"over", Times, &Estimate{0.71, 0.6, 0.8}, 0.7, true},
+		{"failed", Times, nil, 0.7, false},
+		{"free", Bytes, Exactly(1500), 0, false},
 	}}}}.Targets()
 	const want = `| Figure       | Measured            | At most | Target           |
 |--------------|---------------------|---------|------------------|

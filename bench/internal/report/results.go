@@ -66,6 +66,7 @@ type Check struct {
 	Unit     Unit
 	Estimate *Estimate
 	Limit    float64
+	InTable  bool // one of the section's tables shows the same figure
 }
 
 // Met reports whether the figure was measured and is within its target.

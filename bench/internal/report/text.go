@@ -59,7 +59,7 @@ func (t Table) grid() grid {
 	return g
 }
 
-// Targets returns a table of every section's checks.
+// Targets returns a table of every section's checks and their targets, for the terminal.
 func (r Run) Targets() string {
 	g := grid{{"Figure", "Measured", "At most", "Target"}}
 	for _, s := range r.Sections {
@@ -74,6 +74,20 @@ func (r Run) Targets() string {
 				verdict = "**missed**"
 			}
 			g = append(g, []string{c.Name, c.Unit.withSpread(c.Estimate), limit, verdict})
+		}
+	}
+	if len(g) == 1 {
+		return ""
+	}
+	return g.String()
+}
+
+// summary returns a table of the section's checks, without their targets.
+func (s Section) summary() string {
+	g := grid{{"Figure", "Measured"}}
+	for _, c := range s.Checks {
+		if !c.InTable {
+			g = append(g, []string{c.Name, c.Unit.withSpread(c.Estimate)})
 		}
 	}
 	if len(g) == 1 {
@@ -120,9 +134,23 @@ func (r Run) WritePlots(dir string) ([]string, error) {
 }
 
 // Rewrite replaces each region of a page from <!-- bench NAME --> to <!-- end --> with the figures of the section
-// NAME; "setup" and "targets" are regions too. The run must have every section that the page shows, so that old and
+// NAME, or with the set-up for "setup". The run must have every section that the page shows, so that old and
 // new figures are never mixed.
 func (r Run) Rewrite(page string) (string, error) {
+	return replaceRegions(page, func(name, _ string) (string, error) { return r.region(name) })
+}
+
+// Update is Rewrite for only the sections that the run has.
+func (r Run) Update(page string) (string, error) {
+	return replaceRegions(page, func(name, old string) (string, error) {
+		if slices.ContainsFunc(r.Sections, func(s Section) bool { return s.Name == name }) {
+			return r.region(name)
+		}
+		return old, nil
+	})
+}
+
+func replaceRegions(page string, replace func(name, old string) (string, error)) (string, error) {
 	const opening, closing = "<!-- bench ", "<!-- end -->"
 	var b strings.Builder
 	for {
@@ -132,10 +160,12 @@ func (r Run) Rewrite(page string) (string, error) {
 			return b.String(), nil
 		}
 		name, rest, _ := strings.Cut(rest, " -->")
-		if _, page, found = strings.Cut(rest, closing); !found {
+		old, after, found := strings.Cut(rest, closing)
+		if !found {
 			return "", fmt.Errorf("region %.20q has no %s", name, closing)
 		}
-		figures, err := r.region(name)
+		page = after
+		figures, err := replace(name, strings.TrimSuffix(strings.TrimPrefix(old, "\n\n"), "\n"))
 		if err != nil {
 			return "", err
 		}
@@ -144,10 +174,7 @@ func (r Run) Rewrite(page string) (string, error) {
 }
 
 func (r Run) region(name string) (string, error) {
-	switch name {
-	case "targets":
-		return r.Targets(), nil
-	case "setup":
+	if name == "setup" {
 		g := grid{{"Part", "Used"}}
 		for _, f := range r.Setup {
 			g = append(g, []string{f.Name, f.Value})
@@ -158,5 +185,6 @@ func (r Run) region(name string) (string, error) {
 	if i < 0 {
 		return "", fmt.Errorf("the results have no section %q; measure it, and name both files", name)
 	}
-	return r.Sections[i].Text(false), nil
+	parts := []string{r.Sections[i].summary(), r.Sections[i].Text(false)}
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "\n"), nil
 }

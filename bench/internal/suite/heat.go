@@ -19,7 +19,7 @@ func (s *session) heat() {
 				continue
 			}
 			row := report.Row{Name: fmt.Sprintf("%d × %[1]d cells, %s", plate.cells, l.transport())}
-			steps := s.contenders(l, "heat", "-n", strconv.Itoa(plate.cells), "-steps", strconv.Itoa(plate.steps))
+			steps := s.pinnedSteps(l, "heat", "-n", strconv.Itoa(plate.cells), "-steps", strconv.Itoa(plate.steps))
 			reference := "" // from the Go program, which runs first and checks itself against a serial run
 			row.Samples = s.takeTurns(row.Name, steps, s.rounds(7), func(_ command, output string, _ float64) (float64, error) {
 				match := heatReport.FindStringSubmatch(output)

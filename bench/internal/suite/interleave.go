@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/gompi-hpc/gompi/bench/internal/report"
-	"github.com/gompi-hpc/gompi/internal/benchproto"
+	"github.com/gompi-hpc/gompi/test/benchproto"
 )
 
 // A trial is one row: an operation at a size.
@@ -100,7 +100,8 @@ func (j *job) sample(t trial, n *int, duration time.Duration) (seconds float64, 
 		return max(done.Seconds, 1e-9), err
 	}
 	if *n == 0 {
-		if *n, err = calibrate(run, duration.Seconds()); err != nil {
+		*n, err = calibrate(run, duration.Seconds())
+		if err != nil {
 			return 0, err
 		}
 	}
@@ -128,11 +129,15 @@ func calibrate(run func(iterations int) (float64, error), target float64) (int, 
 	}
 }
 
-// comparison returns a table of times in which the peers are gompi's rivals.
+// comparison returns a table of times in which gompi's rival is the baseline, or else every peer.
 func (s *session) comparison(caption string, rows []report.Row) report.Table {
-	t := report.Table{Caption: caption, Unit: report.Seconds, Columns: []string{Ours}, Rows: rows}
+	t := report.Table{Caption: caption, Unit: report.Seconds, Columns: s.variants(), Rows: rows}
 	for _, p := range s.peers {
-		t.Columns, t.Rivals = append(t.Columns, p.Name), append(t.Rivals, p.Name)
+		t.Columns = append(t.Columns, p.Name)
+	}
+	t.Rivals = t.Columns[1:]
+	if s.Baseline != "" {
+		t.Rivals = []string{Baseline}
 	}
 	return t
 }

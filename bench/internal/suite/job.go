@@ -2,6 +2,7 @@ package suite
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,7 +12,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gompi-hpc/gompi/internal/benchproto"
+	"github.com/gompi-hpc/gompi/test/benchproto"
 )
 
 // A job is a running program that times operations on request.
@@ -23,7 +24,7 @@ type job struct {
 	pipe  *os.File
 	lines *bufio.Scanner
 	// end waits for the program to finish, for at most the given time, and adds its error output to cause.
-	end func(patience time.Duration, cause error) error
+	end func(limit time.Duration, cause error) error
 }
 
 // startJob returns once every task is ready, and has confirmed the layout: a library that misses its launcher runs
@@ -33,10 +34,10 @@ func startJob(c command, l layout) (*job, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := j.readLines(l.ranks, startLimit, func(line string) error {
+	if err := j.readLines(l.ranks, hangLimit, func(line string) error {
 		r, err := benchproto.ParseReady(line)
 		if err != nil {
-			return errChatter
+			return errOtherLine
 		}
 		if r.Size != l.ranks || r.LocalSize != l.ranks/l.nodes {
 			return fmt.Errorf("sees %d ranks, %d of them on its node, in a job of %v", r.Size, r.LocalSize, l)
@@ -65,14 +66,12 @@ func spawn(c command) (*job, error) {
 		return nil, err
 	}
 	j.pipe, j.lines = stdout.(*os.File), bufio.NewScanner(stdout)
-	j.end = func(patience time.Duration, cause error) error {
+	j.end = func(limit time.Duration, cause error) error {
 		defer cancel()
 		j.dead = true
 		j.stdin.Close()
-		defer time.AfterFunc(patience, cancel).Stop()
-		if err := cmd.Wait(); cause == nil {
-			cause = err
-		}
+		defer time.AfterFunc(limit, cancel).Stop()
+		cause = cmp.Or(cause, cmd.Wait())
 		if cause != nil {
 			return withOutput(cause, stderr)
 		}
@@ -81,8 +80,8 @@ func spawn(c command) (*job, error) {
 	return j, nil
 }
 
-// errChatter marks a line that is not part of the conversation, such as a library's warning.
-var errChatter = errors.New("not a task's line")
+// errOtherLine marks a line that is not part of the conversation, such as a library's warning.
+var errOtherLine = errors.New("not a task's line")
 
 func (j *job) readLines(count int, limit time.Duration, take func(string) error) error {
 	if err := j.pipe.SetReadDeadline(time.Now().Add(limit)); err != nil {
@@ -97,7 +96,7 @@ func (j *job) readLines(count int, limit time.Duration, take func(string) error)
 		}
 		if err := take(j.lines.Text()); err == nil {
 			count--
-		} else if !errors.Is(err, errChatter) {
+		} else if !errors.Is(err, errOtherLine) {
 			return err
 		}
 	}
@@ -109,15 +108,16 @@ func (j *job) ask(cmd benchproto.Command) (benchproto.Done, error) {
 	var all benchproto.Done
 	_, err := fmt.Fprintln(j.stdin, cmd)
 	if err == nil {
-		err = j.readLines(len(j.pids), answerLimit, func(line string) error {
+		err = j.readLines(len(j.pids), hangLimit, func(line string) error {
 			d, err := benchproto.ParseDone(line)
 			if err != nil {
-				return errChatter
+				return errOtherLine
 			}
 			if d.Wrong {
 				return errors.New("wrong result")
 			}
-			all.Seconds, all.Allocations = max(all.Seconds, d.Seconds), all.Allocations+d.Allocations
+			all.Seconds = max(all.Seconds, d.Seconds)
+			all.Allocations += d.Allocations
 			return nil
 		})
 	}
@@ -135,7 +135,8 @@ func (s *session) withJobs(l layout, commands []command, use func([]*job)) {
 	for i, c := range commands {
 		group.Go(func() {
 			var err error
-			if jobs[i], err = startJob(c, l); err != nil {
+			jobs[i], err = startJob(c, l)
+			if err != nil {
 				s.fail(fmt.Sprintf("%s, %v", c.name, l), err)
 			}
 		})
@@ -145,13 +146,19 @@ func (s *session) withJobs(l layout, commands []command, use func([]*job)) {
 	use(jobs)
 	for _, j := range jobs {
 		if !j.dead {
-			// Some peers hang in MPI_Finalize, after everything has been measured and checked.
-			group.Go(func() {
-				if err := j.end(answerLimit/4, nil); err != nil && j.name == Ours {
-					s.fail(fmt.Sprintf("%s, %v, at exit", j.name, l), err)
-				}
-			})
+			group.Go(func() { s.finish(j, l) })
 		}
 	}
 	group.Wait()
+}
+
+// finish ends a job that has been measured. Only gompi must exit cleanly: some peers hang in MPI_Finalize.
+func (s *session) finish(j *job, l layout) {
+	if j.name != Ours {
+		_ = j.end(5*time.Second, nil)
+		return
+	}
+	if err := j.end(hangLimit, nil); err != nil {
+		s.fail(fmt.Sprintf("%s, %v, at exit", j.name, l), err)
+	}
 }

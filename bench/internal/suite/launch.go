@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/gompi-hpc/gompi/bench/internal/report"
-	"github.com/gompi-hpc/gompi/internal/peermpi"
+	"github.com/gompi-hpc/gompi/test/peermpi"
 )
 
 // A reading takes a figure from a finished program's output and duration, or says why the output is wrong.
@@ -74,6 +74,10 @@ func (s *session) peerRing(p peermpi.Peer, l layout, pmi string) command {
 
 func (s *session) launch() {
 	l, openMPI := layout{64, 4}, peermpi.OpenMPI4()
+	if s.Baseline != "" {
+		s.compareSteps(l, s.rounds(61))
+		return
+	}
 	empty, ours := s.emptyStep(l), s.goRing(l)
 	stock, hosted := s.peerRing(openMPI, l, "pmix"), s.peerRing(openMPI, l, "gompi")
 	idle := s.srun(l, "none", s.Program("idle", Ours)).as(idleStep)
@@ -104,16 +108,15 @@ func (s *session) fabricProbe() {
 }
 
 func (s *session) dvm() {
-	control := func(verb string) {
-		if _, _, err := (command{args: []string{"gompi", "dvm", verb}}).output(); err != nil {
-			s.fail("gompi dvm "+verb, err)
-		}
+	layouts, count := []layout{{4, 1}, {4, 4}}, s.rounds(200)
+	if s.Baseline != "" {
+		s.compareDVMs(layouts, count)
+		return
 	}
-	control("start")
-	defer control("stop")
-	count := s.rounds(200)
-	for _, l := range []layout{{4, 1}, {4, 4}} {
-		steps := s.goRing(l).with("GOMAXPROCS=1").as("`srun`") // as the DVM's ranks have it, and bound ones would
+	s.mustRun(command{name: "gompi dvm start", args: []string{"gompi", "dvm", "start"}})
+	defer s.mustRun(command{name: "gompi dvm stop", args: []string{"gompi", "dvm", "stop"}})
+	for _, l := range layouts {
+		steps := s.goRing(l).with("GOMAXPROCS=1").as("`srun`") // the DVM sets this for its ranks
 		jobs := command{name: "`gompi dvm run`", args: []string{
 			"gompi", "dvm", "run", "-n", fmt.Sprint(l.ranks), "--ppn", fmt.Sprint(l.ranks / l.nodes), s.Program("ring", Ours),
 		}}

@@ -12,10 +12,16 @@ const (
 	mib = 1 << 20
 )
 
+func mainTrials() []trial {
+	return trials([]string{"latency", "stream", "allreduce"}, 8, 4*kib, 64*kib, 4*mib)
+}
+
+func (s *session) mainPace() pace { return pace{s.rounds(9), 15 * time.Millisecond} }
+
 // messages measures the twelve main rows over one transport, beside the machine's limits.
 func (s *session) messages(l layout, meanLimit float64) {
 	const bareName = "no MPI"
-	list := s.wanted(s.Name, trials([]string{"latency", "stream", "allreduce"}, 8, 4*kib, 64*kib, 4*mib))
+	list := s.wanted(s.Name, mainTrials())
 	if len(list) == 0 {
 		return
 	}
@@ -27,9 +33,9 @@ func (s *session) messages(l layout, meanLimit float64) {
 	if l == network {
 		bare = []string{bare[0], "tcp", s.nodes[0]}
 	}
-	steps := append(s.contenders(l, "traffic"), s.srun(l, "none", s.pinned(bare...)...).as(bareName))
+	steps := append(s.pinnedSteps(l, "traffic"), s.srun(l, "none", s.pinned(bare...)...).as(bareName))
 	s.withJobs(l, steps, func(jobs []*job) {
-		table := s.comparison("Time per message", s.interleave(l.transport(), jobs, list, pace{s.rounds(9), 15 * time.Millisecond}))
+		table := s.comparison("Time per message", s.interleave(l.transport(), jobs, list, s.mainPace()))
 		table.Columns = names(steps)
 		s.Tables = append(s.Tables, table)
 	})
@@ -38,13 +44,34 @@ func (s *session) messages(l layout, meanLimit float64) {
 	s.check(s.Title+": worst row", report.Times, worst, 1.10)
 }
 
+// delay measures how long nonblocking sends take to arrive while their sender computes.
+func (s *session) delay() {
+	limits := map[string]float64{"isend": 100e-6, "burst": 500e-6}
+	for name, l := range orderedTransports {
+		list := s.wanted("delay/"+name, trials([]string{"isend", "burst"}, 8))
+		if len(list) == 0 {
+			continue
+		}
+		s.withJobs(l, s.pinnedSteps(l, "traffic"), func(jobs []*job) {
+			rows := s.interleave(l.transport(), jobs, list, pace{rounds: s.rounds(31), sample: time.Nanosecond}) // one iteration each
+			s.Tables = append(s.Tables, s.comparison("Delay, "+l.transport(), rows))
+			for i, row := range rows {
+				figure := fmt.Sprintf("Delay while the sender computes, %s: %s", l.transport(), row.Name)
+				s.check(figure, report.Seconds, report.Summarize(row.Samples[Ours]), limits[list[i].operation])
+				s.Checks[len(s.Checks)-1].InTable = true
+			}
+		})
+	}
+}
+
 func (s *session) collectives() {
 	for _, l := range []layout{sharedMemory, network, {8, 1}, {8, 4}, {32, 1}, {32, 4}} {
 		list := append(trials([]string{"barrier"}, 0), trials([]string{"bcast", "allgather", "alltoall", "allreduce"}, 8, 64*kib)...)
-		if list = s.wanted(fmt.Sprintf("coll/%don%d", l.ranks, l.nodes), list); len(list) == 0 {
+		list = s.wanted(fmt.Sprintf("coll/%don%d", l.ranks, l.nodes), list)
+		if len(list) == 0 {
 			continue
 		}
-		s.withJobs(l, s.contenders(l, "traffic"), func(jobs []*job) {
+		s.withJobs(l, s.pinnedSteps(l, "traffic"), func(jobs []*job) {
 			rows := s.interleave(l.String(), jobs, list, pace{s.rounds(5), 15 * time.Millisecond})
 			s.Tables = append(s.Tables, s.comparison(l.String(), rows))
 		})
@@ -53,7 +80,7 @@ func (s *session) collectives() {
 	s.check("Collectives: geometric mean", report.Times, mean, 0.70)
 	for _, t := range s.Tables {
 		mean, _ := report.Overall(t)
-		s.check("Collectives: "+t.Caption+" alone", report.Times, mean, 0)
+		s.check("Collectives: "+t.Caption, report.Times, mean, 0)
 	}
 }
 
@@ -64,10 +91,10 @@ func (s *session) kernels() {
 			operations = append(operations, operator+"-"+element)
 		}
 	}
-	var programs []command
-	for _, variant := range []string{Ours, Plain} {
-		programs = append(programs, command{name: variant, args: []string{"taskset", "-c", fmt.Sprint(s.cpus[0]), s.Program("kernels", variant)}})
+	pinned := func(variant string, args ...string) command {
+		return command{name: variant, args: append([]string{"taskset", "-c", fmt.Sprint(s.cpus[0]), s.Program("kernels", variant)}, args...)}
 	}
+	programs := []command{pinned(Ours, goBenchmark("BenchmarkOnRequest")...), pinned(Plain)}
 	s.withJobs(layout{1, 1}, programs, func(jobs []*job) {
 		rows := s.interleave("kernels", jobs, s.wanted(s.Name, trials(operations, 4*kib, 64*kib)), pace{s.rounds(31), time.Millisecond})
 		// The other program has just evicted these operands, and the shared cache takes many passes to give them back.

@@ -11,11 +11,9 @@ import (
 	"time"
 )
 
-// How long a program may take before it counts as hung. Tests shorten them.
-var (
-	startLimit  = 120 * time.Second
-	answerLimit = 20 * time.Second
-)
+// hangLimit is how long a program may take to start, answer or exit before it counts as hung. It is long
+// because ranks that poll are thousands of times slower on a loaded machine. Tests shorten it.
+var hangLimit = 2 * time.Minute
 
 // prepare returns the command ready to start. When ctx ends it gets SIGTERM, on which srun ends its step.
 func (c command) prepare(ctx context.Context) (*exec.Cmd, *bytes.Buffer) {
@@ -30,14 +28,19 @@ func (c command) prepare(ctx context.Context) (*exec.Cmd, *bytes.Buffer) {
 
 // output runs the command to its end, and returns what it printed and how many seconds it took.
 func (c command) output() (string, float64, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), startLimit)
+	if c.gompid != "" {
+		if err := switchServer(c.gompid); err != nil {
+			return "", 0, err
+		}
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), hangLimit)
 	defer cancel()
 	cmd, stderr := c.prepare(ctx)
 	start := time.Now()
 	out, err := cmd.Output()
 	seconds := time.Since(start).Seconds()
 	if ctx.Err() != nil {
-		err = fmt.Errorf("still running after %v", startLimit)
+		err = fmt.Errorf("still running after %v", hangLimit)
 	}
 	if err != nil {
 		return "", 0, withOutput(err, stderr)

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/gompi-hpc/gompi/bench/internal/report"
-	"github.com/gompi-hpc/gompi/internal/benchproto"
+	"github.com/gompi-hpc/gompi/test/benchproto"
 )
 
 // onNode runs a shell script on a node, with pids as its arguments, and returns the sum of the numbers it prints.
@@ -39,7 +39,7 @@ func (s *session) onNode(node int, script string, pids []int) (float64, error) {
 // figure runs measure on gompi's traffic program, and checks what it returns.
 func (s *session) figure(name string, unit report.Unit, limit float64, l layout, measure func(*job) (float64, error)) {
 	var e *report.Estimate
-	s.withJobs(l, []command{s.ourPinnedStep(l, "traffic", "-allocations")}, func(jobs []*job) {
+	s.withJobs(l, []command{s.goPinnedStep(l, Ours, "traffic", "-allocations")}, func(jobs []*job) {
 		for _, j := range jobs {
 			if v, err := measure(j); err != nil {
 				s.fail(name, err)
@@ -51,11 +51,16 @@ func (s *session) figure(name string, unit report.Unit, limit float64, l layout,
 	s.check(name, unit, e, limit)
 }
 
+// peakMemory adds up the peak resident bytes of the first node's server and, if it has one, its sampler.
+func (s *session) peakMemory() (float64, error) {
+	const script = `cat /proc/[0-9]*/status 2>/dev/null | awk '$1 == "Name:" { name = $2 } name ~ /^gompi(d|-sampler)$/ && $1 == "VmHWM:" { print $2 }'`
+	peak, err := s.onNode(0, script, nil)
+	return peak * kib, err
+}
+
 func (s *session) memory() {
 	s.figure("Peak resident memory of `gompid` with 64 local ranks", report.Bytes, 15e6, layout{64, 1}, func(*job) (float64, error) {
-		const script = `cat /proc/[0-9]*/status 2>/dev/null | awk '$1 == "Name:" { name = $2 } name == "gompid" && $1 == "VmHWM:" { print $2 }'`
-		peak, err := s.onNode(0, script, nil)
-		return peak * kib, err
+		return s.peakMemory()
 	})
 	s.figure("Shared memory per rank, 128 ranks on a node after Alltoalls", report.Bytes, 2e6, layout{128, 1}, func(j *job) (float64, error) {
 		for _, bytes := range []int{8, 4 * kib, 64 * kib} {
@@ -89,12 +94,13 @@ func countAllocations(j *job) (perThousand float64, err error) {
 		if err != nil {
 			return 0, err
 		}
-		count, messages = count+float64(done.Allocations), messages+float64(cmd.Iterations*t.perIteration())
+		count += float64(done.Allocations)
+		messages += float64(cmd.Iterations * t.perIteration())
 	}
 	return 1000 * count / messages, nil
 }
 
-// blocked measures the CPU time of the receiver's node's ranks during the second after the first that it waits.
+// blocked measures the CPU time of the ranks on a receiver's node, from one second into its wait to two.
 func (s *session) blocked() {
 	const script = `used() { for pid; do cat /proc/"$pid"/task/*/schedstat; done | awk '{ ns += $1 } END { printf "%.0f", ns }'; }
 		set -- $(grep -l '^Name:.traffic' /proc/[0-9]*/status 2>/dev/null | cut -d/ -f3); test $# -gt 0

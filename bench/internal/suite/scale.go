@@ -10,12 +10,16 @@ import (
 	"github.com/gompi-hpc/gompi/bench/internal/report"
 )
 
-var scaleResult = regexp.MustCompile(`(?m)^BenchmarkScale/nodes=(\d+)\S*\s+\d+\s+(.*)$`)
+var scaleResult = regexp.MustCompile(`(?m)^Benchmark\w+/(?:nodes|ranks)=(\d+)\S*\s+\d+\s+(.*)$`)
 
-// scale runs the server's simulation, which is a Go benchmark, and lists the metrics that it reports.
-func (s *session) scale() {
-	s.logf("simulating")
-	output, _, err := command{args: []string{s.Program("scale", Ours), "-test.run=^$", "-test.bench=^BenchmarkScale$", "-test.benchtime=1x"}}.output()
+// goBenchmark returns the arguments with which a test binary runs one benchmark once.
+func goBenchmark(name string) []string {
+	return []string{"-test.run=^$", "-test.bench=^" + name + "$", "-test.benchtime=1x"}
+}
+
+// simulate runs one of a program's simulations, which is a Go benchmark, and lists the metrics that it reports.
+func (s *session) simulate(program, benchmark string) report.Table {
+	output, _, err := command{args: append([]string{s.Program(program, Ours)}, goBenchmark(benchmark)...)}.output()
 	table := scaleTable(output)
 	if err == nil && len(table.Rows) == 0 {
 		err = errors.New("it reported nothing")
@@ -23,8 +27,22 @@ func (s *session) scale() {
 	if err != nil {
 		s.fail("the simulation", err)
 	}
-	s.Tables = []report.Table{table}
-	for _, metric := range []string{"bytes/node", "heap-bytes/node"} {
+	return table
+}
+
+func (s *session) scale() {
+	s.logf("simulating")
+	table, mpich := s.simulate("scale", "BenchmarkScale"), s.simulate("scale", "BenchmarkPMIBarrier")
+	mpich.Caption = "Simulated nodes of MPICH"
+	block, cyclic := s.simulate("ranks", "BenchmarkBlockLayout"), s.simulate("ranks", "BenchmarkCyclicLayout")
+	block.Caption, cyclic.Caption = "Simulated ranks, in blocks", "Simulated ranks, cyclic"
+	s.Tables = []report.Table{table, mpich, block, cyclic}
+	s.checkGrowth(table, "bytes/node", "heap-bytes/node")
+	s.checkGrowth(block, "heap-bytes/rank", "ns/Dup")
+}
+
+func (s *session) checkGrowth(table report.Table, metrics ...string) {
+	for _, metric := range metrics {
 		var growth *report.Estimate
 		if n := len(table.Rows); n > 1 {
 			growth = report.Ratio(table.Rows[n-1].Samples[metric], table.Rows[0].Samples[metric])

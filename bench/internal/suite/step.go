@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gompi-hpc/gompi/internal/peermpi"
+	"github.com/gompi-hpc/gompi/test/peermpi"
 )
 
 // A layout is a number of ranks spread in equal blocks over nodes.
@@ -35,6 +35,8 @@ type command struct {
 	name string // of its column or row
 	args []string
 	env  []string
+	// gompid, if set, is the one that the command's step must run.
+	gompid string
 }
 
 func (c command) with(env ...string) command {
@@ -78,13 +80,21 @@ func (s *session) peerStep(p peermpi.Peer, l layout, pmi string, program ...stri
 	}
 }
 
-func (s *session) ourPinnedStep(l layout, program string, args ...string) command {
-	return s.srun(l, s.PMI, s.pinned(append([]string{s.Program(program, Ours)}, args...)...)...).as(Ours)
+func (s *session) goPinnedStep(l layout, variant, program string, args ...string) command {
+	return s.srun(l, s.PMI, s.pinned(append([]string{s.Program(program, variant)}, args...)...)...).as(variant)
 }
 
-// contenders returns pinned steps that run gompi's build of a program, then each peer's.
-func (s *session) contenders(l layout, program string, args ...string) []command {
-	steps := []command{s.ourPinnedStep(l, program, args...)}
+// pinnedSteps returns pinned steps that run gompi's builds of a program, then each peer's.
+func (s *session) pinnedSteps(l layout, program string, args ...string) []command {
+	var steps []command
+	for _, variant := range s.variants() {
+		steps = append(steps, s.goPinnedStep(l, variant, program, args...))
+	}
+	return append(steps, s.pinnedPeerSteps(l, program, args...)...)
+}
+
+func (s *session) pinnedPeerSteps(l layout, program string, args ...string) []command {
+	var steps []command
 	for _, p := range s.peers {
 		steps = append(steps, s.peerStep(p, l, p.StockPMI, s.pinned(append([]string{s.Program(program, p.Name)}, args...)...)...))
 	}

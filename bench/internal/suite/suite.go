@@ -24,7 +24,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/gompi-hpc/gompi/bench/internal/report"
-	"github.com/gompi-hpc/gompi/internal/peermpi"
+	"github.com/gompi-hpc/gompi/test/peermpi"
 )
 
 // Section is one selectable part of the benchmark.
@@ -39,21 +39,30 @@ type Section struct {
 var Sections = []Section{
 	{"shm", "Shared memory", 1, []string{"traffic", "bare"}, func(s *session) { s.messages(sharedMemory, 0.70) }},
 	{"tcp", "TCP between nodes", 2, []string{"traffic", "bare"}, func(s *session) { s.messages(network, 0.80) }},
+	{"delay", "Delay of nonblocking sends", 2, []string{"traffic"}, (*session).delay},
 	{"sweep", "All sizes", 2, []string{"traffic"}, (*session).sweep},
 	{"coll", "Collectives", 4, []string{"traffic", "yield"}, (*session).collectives},
+	{"sparse", "Sparse exchange", 4, []string{"traffic"}, (*session).sparse},
+	{"patterns", "Application patterns", 4, []string{"traffic", "yield"}, (*session).patterns},
+	{"matching", "Long queues of messages", 1, []string{"matching"}, (*session).matching},
 	{"kernels", "Reduction kernels", 1, []string{"kernels"}, (*session).kernels},
 	{"heat", "Heat solver", 2, []string{"heat"}, (*session).heat},
+	{"libmpi", "C programs", 4, []string{"traffic", "ring", "computing", "yield"}, (*session).libmpi},
 	{"launch", "Whole steps", 4, []string{"ring", "idle"}, (*session).launch},
 	{"probe", "Skipping the fabric probe", 4, []string{"ring"}, (*session).fabricProbe},
 	{"dvm", "Many short jobs", 4, []string{"ring"}, (*session).dvm},
 	{"memory", "Memory", 2, []string{"traffic"}, (*session).memory},
 	{"blocked", "A blocked rank", 2, []string{"traffic"}, (*session).blocked},
+	{"watch", "Watching another MPI for stalls", 1, []string{"watched"}, (*session).watch},
 	{"ranks", "1,024 real ranks", 16, []string{"ring"}, (*session).manyRanks},
-	{"scale", "Simulated scale", 1, []string{"scale"}, (*session).scale},
+	{"scale", "Simulated scale", 1, []string{"scale", "ranks"}, (*session).scale},
 }
 
 // Ours is the name of gompi's column, and of its programs' variant.
 const Ours = "gompi"
+
+// Baseline is the variant and the column of another checkout of gompi.
+const Baseline = "baseline"
 
 // Plain is the variant of a C program that uses no MPI.
 const Plain = "c"
@@ -63,12 +72,13 @@ type Options struct {
 	Dir      string   // holds the programs
 	Sections []string // by name
 	Peers    []string // by name; each must have been built
+	Baseline string   // another checkout, which is then the only rival
 	Rows     *regexp.Regexp
 	Rounds   int    // 0 for each section's own number
 	PMI      string // the value of srun --mpi for Go ranks
 }
 
-// Program returns the path of a program as built for a variant: Ours, Plain or a peer's name.
+// Program returns the path of a program as built for a variant: Ours, Baseline, Plain or a peer's name.
 func (o Options) Program(name, variant string) string {
 	return filepath.Join(o.Dir, name+"."+variant)
 }
@@ -158,6 +168,16 @@ func (s *session) fail(who string, err error) {
 	s.Problems = append(s.Problems, who+": "+firstLine)
 }
 
+// mustRun runs a command that is not measured.
+func (s *session) mustRun(c command) {
+	if _, _, err := c.output(); err != nil {
+		s.fail(c.name, err)
+	}
+}
+
 func (s *session) check(name string, unit report.Unit, e *report.Estimate, limit float64) {
+	if s.Baseline != "" {
+		limit = 0 // targets are set against the other MPIs
+	}
 	s.Checks = append(s.Checks, report.Check{Name: name, Unit: unit, Estimate: e, Limit: limit})
 }

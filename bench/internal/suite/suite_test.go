@@ -17,8 +17,8 @@ func script(name, ready, answer string) command {
 }
 
 func TestBadProgramsAreReportedAndTheRestMeasured(t *testing.T) {
-	defer func(usual time.Duration) { answerLimit = usual }(answerLimit)
-	answerLimit = 3 * time.Second
+	defer func(usual time.Duration) { hangLimit = usual }(hangLimit)
+	hangLimit = 3 * time.Second
 	s := &session{progress: io.Discard}
 	var rows []report.Row
 	s.withJobs(layout{1, 1}, []command{
@@ -89,5 +89,14 @@ func TestCalibrateIsNotFooledByACostPaidOncePerRun(t *testing.T) {
 		if err != nil || n < c.least || n > c.most {
 			t.Errorf("%+v: got %d, %v", c, n, err)
 		}
+	}
+}
+
+func TestAMissingLAMMPSIsNamed(t *testing.T) {
+	t.Setenv("PATH", t.TempDir())
+	s := &session{Options: Options{Peers: []string{"openmpi4"}}, progress: io.Discard}
+	s.lammps()
+	if len(s.Problems) != 1 || !strings.Contains(s.Problems[0], "lmp is not installed") || len(s.Checks)+len(s.Tables) > 0 {
+		t.Errorf("got %+v, want only a problem that names lmp", s.Section)
 	}
 }

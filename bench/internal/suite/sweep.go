@@ -64,7 +64,7 @@ func (s *session) sweep() {
 		if len(latency)+len(stream) == 0 {
 			continue
 		}
-		s.withJobs(l, s.contenders(l, "traffic"), func(jobs []*job) {
+		s.withJobs(l, s.pinnedSteps(l, "traffic"), func(jobs []*job) {
 			s.sweepOne(jobs, latency, "One-way latency, "+l.transport(), report.Plot{File: "latency-" + name + ".svg"})
 			s.sweepOne(jobs, stream, "Streaming bandwidth, "+l.transport(), report.Plot{File: "bandwidth-" + name + ".svg", Bandwidth: true})
 		})
@@ -72,7 +72,9 @@ func (s *session) sweep() {
 }
 
 func orderedTransports(yield func(string, layout) bool) {
-	_ = yield("shm", sharedMemory) && yield("tcp", network)
+	if yield("shm", sharedMemory) {
+		yield("tcp", network)
+	}
 }
 
 func (s *session) sweepOne(jobs []*job, list []trial, caption string, plot report.Plot) {
@@ -102,7 +104,8 @@ func (s *session) sweepOne(jobs []*job, list []trial, caption string, plot repor
 	var worst *report.Estimate
 	for pair := range slices.Chunk(again, 2) {
 		if e := step(pair[0], pair[1]); e != nil && (worst == nil || e.Value > worst.Value) {
-			worst, name = e, fmt.Sprintf("%s: steepest step, %s to %s", caption, report.Size(pair[0].Bytes), report.Size(pair[1].Bytes))
+			worst = e
+			name = fmt.Sprintf("%s: steepest step, %s to %s", caption, report.Size(pair[0].Bytes), report.Size(pair[1].Bytes))
 		}
 	}
 	s.check(name, report.Times, worst, cliffLimit)

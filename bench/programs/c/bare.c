@@ -98,7 +98,8 @@ static void open_line(void)
 	const int fd = shm_open(name, O_RDWR | O_CREAT, 0600);
 	if (fd < 0 || ftruncate(fd, sizeof *line))
 		die(name);
-	if ((line = mmap(NULL, sizeof *line, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)) == MAP_FAILED)
+	line = mmap(NULL, sizeof *line, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	if (line == MAP_FAILED)
 		die("mmap");
 	bounce(2);
 	shm_unlink(name);
@@ -115,9 +116,11 @@ static void open_socket(const char *host)
 	peer = socket(AF_INET, SOCK_STREAM, 0);
 	if (rank == 0) {
 		setsockopt(peer, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
-		if (bind(peer, address->ai_addr, address->ai_addrlen) || listen(peer, 1) ||
-		    (peer = accept(peer, NULL, NULL)) < 0)
+		if (bind(peer, address->ai_addr, address->ai_addrlen) || listen(peer, 1))
 			die("listen");
+		peer = accept(peer, NULL, NULL);
+		if (peer < 0)
+			die("accept");
 	} else {
 		while (connect(peer, address->ai_addr, address->ai_addrlen))
 			if (errno != ECONNREFUSED || usleep(10000))

@@ -64,7 +64,8 @@ int main(int argc, char **argv)
 	const int steps = atoi(argv[4]), first = rank * n / size;
 	rows = (rank + 1) * n / size - first;
 	for (int i = 0; i < 2; i++) {
-		if (!(band[i] = calloc((size_t)(rows + 2) * n, sizeof(double))))
+		band[i] = calloc((size_t)(rows + 2) * n, sizeof(double));
+		if (!band[i])
 			MPI_Abort(MPI_COMM_WORLD, 1);
 		plan_halo(band[i], halos[i]);
 	}

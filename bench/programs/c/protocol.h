@@ -83,7 +83,8 @@ static inline void reserve(struct buffer *b, size_t size)
 		return;
 	free(b->data);
 	b->size = (size / alignment + 1) * alignment;
-	if (!(b->data = aligned_alloc(alignment, b->size)))
+	b->data = aligned_alloc(alignment, b->size);
+	if (!b->data)
 		die("aligned_alloc");
 	memset(b->data, 1, b->size);
 }

@@ -1,26 +1,7 @@
 /* Times MPI operations on request (see protocol.h). ../traffic is the same program in Go. */
-#include <mpi.h>
-
-#include "protocol.h"
-
-#define WORLD MPI_COMM_WORLD
-
-static int rank, size;
-static int bytes;
-static unsigned serial; /* counts commands, so that data left by an earlier one is wrong */
-static struct buffer out, in;
-
-static unsigned seed(int from, int to)
-{
-	return serial + 3 * from + 5 * to;
-}
-
-static void prepare_block(void)
-{
-	reserve(&out, bytes);
-	reserve(&in, bytes);
-	fill(out.data, bytes, seed(rank, 0));
-}
+#include "traffic.h"
+#include "patterns.h"
+#include "window.h"
 
 static void latency(long n)
 {
@@ -172,11 +153,52 @@ static void block(long n)
 	latency(1);
 }
 
+enum { BURST_LENGTH = 16 };
+static const double COMPUTE_TIME = 5e-3;
+static double timed; /* what the last run measured, in place of its own duration; negative if nothing */
+
+/* Times count nonblocking sends from the first call to the last arrival, while their sender computes. */
+static void delay(long n, int count)
+{
+	MPI_Request requests[BURST_LENGTH];
+	MPI_Status *volatile ignore = MPI_STATUSES_IGNORE;
+	double stamp;
+
+	timed = 0;
+	for (long i = 0; i < n; i++) {
+		latency(100); /* an ordinary phase of communication comes first */
+		stamp = now();
+		for (int j = 0; j < count; j++) {
+			if (rank == 0)
+				MPI_Isend(&stamp, 1, MPI_DOUBLE, 1, 1, WORLD, &requests[j]);
+			else
+				MPI_Recv(&stamp, 1, MPI_DOUBLE, 0, 1, WORLD, MPI_STATUS_IGNORE);
+		}
+		if (rank == 1) {
+			timed += now() - stamp;
+			continue;
+		}
+		while (now() - stamp < COMPUTE_TIME)
+			continue;
+		MPI_Waitall(count, requests, ignore);
+	}
+}
+
+static void isend(long n)
+{
+	delay(n, 1);
+}
+
+static void burst(long n)
+{
+	delay(n, BURST_LENGTH);
+}
+
 static const struct operation {
 	const char *name;
 	void (*prepare)(void);
 	void (*run)(long n);
-	bool (*check)(long n);
+	bool (*check)(long n); /* it also frees what prepare made, so it may be collective */
 } operations[] = {
 	{"latency", prepare_block, latency, check_latency},
 	{"stream", prepare_stream, stream, check_stream},
@@ -185,7 +207,23 @@ static const struct operation {
 	{"allgather", prepare_allgather, allgather, check_allgather},
 	{"alltoall", prepare_alltoall, alltoall, check_alltoall},
 	{"allreduce", prepare_allreduce, allreduce, check_allreduce},
+	{"isend", prepare_block, isend, check_latency},
+	{"burst", prepare_block, burst, check_latency},
 	{"block", prepare_block, block, check_latency},
+	{"face-x", prepare_face_x, face, finish_face},
+	{"face-y", prepare_face_y, face, finish_face},
+	{"face-z", prepare_face_z, face, finish_face},
+	{"uneven-alltoallv", prepare_uneven, uneven_alltoallv, check_uneven},
+	{"isend-compute", prepare_block, isend_compute, check_latency},
+	{"iallreduce-compute", prepare_allreduce, iallreduce_compute, check_allreduce},
+	{"write-all", prepare_file, write_all, finish_file},
+	{"put", prepare_window, put, finish_put},
+	{"get", prepare_window, get, finish_get},
+	{"fetch-add", prepare_counter, fetch_add, finish_counter},
+	{"compare-swap", prepare_counter, compare_swap, finish_counter},
+	{"shared-put", prepare_shared_window, put, finish_put},
+	{"shared-get", prepare_shared_window, get, finish_get},
+	{"shared-fetch-add", prepare_shared_counter, fetch_add, finish_counter},
 };
 
 static const struct operation *find_operation(const char *name)
@@ -217,12 +255,13 @@ int main(int argc, char **argv)
 
 		serial++;
 		bytes = c.bytes;
+		timed = -1;
 		op->prepare();
 		op->run(warm_up_count(c.iterations));
 		MPI_Barrier(WORLD);
 		const double start = now();
 		op->run(c.iterations);
-		const double seconds = now() - start;
+		const double seconds = timed >= 0 ? timed : now() - start;
 		MPI_Barrier(WORLD);
 		report_done(seconds, !op->check || op->check(c.iterations));
 	}

@@ -8,8 +8,8 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/gompi-hpc/gompi/internal/benchproto"
 	"github.com/gompi-hpc/gompi/mpilib/mpi"
+	"github.com/gompi-hpc/gompi/test/benchproto"
 )
 
 var countAllocations = flag.Bool("allocations", false, "count allocations, which disturbs the times")
@@ -50,6 +50,11 @@ func (t *traffic) measure(ctx context.Context, cmd benchproto.Command) (benchpro
 	}
 	t.serial++
 	op := prepare(t, cmd.Bytes)
+	if op.open != nil {
+		if err := op.open(ctx); err != nil {
+			return benchproto.Done{}, err
+		}
+	}
 	if err := op.run(ctx, cmd.WarmUp()); err != nil {
 		return benchproto.Done{}, err
 	}
@@ -63,10 +68,18 @@ func (t *traffic) measure(ctx context.Context, cmd benchproto.Command) (benchpro
 		return benchproto.Done{}, err
 	}
 	elapsed := time.Since(start)
+	if op.timed != nil {
+		elapsed = *op.timed
+	}
 	if err := t.comm.Barrier(ctx); err != nil {
 		return benchproto.Done{}, err
 	}
 	allocated := allocations() - before
+	if op.close != nil {
+		if err := op.close(ctx); err != nil {
+			return benchproto.Done{}, err
+		}
+	}
 
 	return benchproto.Done{
 		Seconds:     elapsed.Seconds(),

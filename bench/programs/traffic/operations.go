@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/gompi-hpc/gompi/internal/benchproto"
 	"github.com/gompi-hpc/gompi/mpilib/mpi"
+	"github.com/gompi-hpc/gompi/test/benchproto"
 )
 
 type traffic struct {
@@ -19,6 +19,10 @@ type traffic struct {
 type operation struct {
 	run   func(ctx context.Context, n int) error
 	check func(n int) bool
+	// timed, if set, is what the last run measured, in place of its own duration.
+	timed *time.Duration
+	// open and close, if set, come before the first run and before the check. They are not timed.
+	open, close func(ctx context.Context) error
 }
 
 var operations = map[string]func(t *traffic, bytes int) operation{
@@ -29,7 +33,29 @@ var operations = map[string]func(t *traffic, bytes int) operation{
 	"allgather": (*traffic).allgather,
 	"alltoall":  (*traffic).alltoall,
 	"allreduce": (*traffic).allreduce,
+	"isend":     func(t *traffic, _ int) operation { return t.delay(1) },
+	"burst":     func(t *traffic, _ int) operation { return t.delay(burstLength) },
 	"block":     (*traffic).block,
+
+	"AppendAlltoallSparse": (*traffic).appendAlltoallSparse,
+	"AppendAlltoall":       (*traffic).appendAlltoall,
+	"Alltoallv":            (*traffic).alltoallv,
+
+	"face-x":             func(t *traffic, bytes int) operation { return t.face(0, bytes) },
+	"face-y":             func(t *traffic, bytes int) operation { return t.face(1, bytes) },
+	"face-z":             func(t *traffic, bytes int) operation { return t.face(2, bytes) },
+	"uneven-alltoallv":   (*traffic).unevenAlltoallv,
+	"isend-compute":      (*traffic).isendCompute,
+	"iallreduce-compute": (*traffic).iallreduceCompute,
+	"write-all":          (*traffic).writeAll,
+
+	"put":              func(t *traffic, bytes int) operation { return t.put(bytes, false) },
+	"get":              func(t *traffic, bytes int) operation { return t.get(bytes, false) },
+	"fetch-add":        func(t *traffic, _ int) operation { return t.counter(false, (*access).fetchAdd) },
+	"compare-swap":     func(t *traffic, _ int) operation { return t.counter(false, (*access).compareSwap) },
+	"shared-put":       func(t *traffic, bytes int) operation { return t.put(bytes, true) },
+	"shared-get":       func(t *traffic, bytes int) operation { return t.get(bytes, true) },
+	"shared-fetch-add": func(t *traffic, _ int) operation { return t.counter(true, (*access).fetchAdd) },
 }
 
 func (t *traffic) seed(from, to int) int { return t.serial + 3*from + 5*to }
@@ -70,7 +96,8 @@ func (t *traffic) stream(bytes int) operation {
 				for j := range requests {
 					requests[j] = mpi.Isend(t.comm, out, 1, 0)
 				}
-				if err = mpi.WaitAll(ctx, requests...); err == nil {
+				err = mpi.WaitAll(ctx, requests...)
+				if err == nil {
 					_, err = mpi.Recv(ctx, t.comm, out[:0], 1, 1)
 				}
 			}
@@ -84,7 +111,8 @@ func (t *traffic) stream(bytes int) operation {
 				for j := range requests {
 					requests[j] = mpi.Irecv(t.comm, in[j*bytes:][:bytes], 0, 0)
 				}
-				if err = mpi.WaitAll(ctx, requests...); err == nil {
+				err = mpi.WaitAll(ctx, requests...)
+				if err == nil {
 					err = mpi.Send(ctx, t.comm, in[:0], 0, 1)
 				}
 			}
@@ -187,5 +215,53 @@ func (t *traffic) block(bytes int) operation {
 			return exchange.run(ctx, 1)
 		},
 		check: exchange.check,
+	}
+}
+
+const (
+	burstLength = 16
+	computeTime = 5 * time.Millisecond
+)
+
+// delay times count nonblocking sends from the first call to the last arrival, while their
+// sender computes. Each carries the time of day, so the ranks must share a clock.
+func (t *traffic) delay(count int) operation {
+	exchange, total := t.latency(8), new(time.Duration)
+	stamp, requests := []int64{0}, make([]mpi.Request, count)
+	send := func(ctx context.Context) error {
+		began := time.Now()
+		stamp[0] = began.UnixNano()
+		for i := range requests {
+			requests[i] = mpi.Isend(t.comm, stamp, 1, 1)
+		}
+		for time.Since(began) < computeTime {
+			continue
+		}
+		return mpi.WaitAll(ctx, requests...)
+	}
+	receive := func(ctx context.Context) (err error) {
+		for i := 0; i < count && err == nil; i++ {
+			_, err = mpi.Recv(ctx, t.comm, stamp, 0, 1)
+		}
+		*total += time.Since(time.Unix(0, stamp[0]))
+		return err
+	}
+	step := send
+	if t.rank == 1 {
+		step = receive
+	}
+	return operation{
+		run: func(ctx context.Context, n int) (err error) {
+			*total = 0
+			for i := 0; i < n && err == nil; i++ {
+				err = exchange.run(ctx, 100) // an ordinary phase of communication comes first
+				if err == nil {
+					err = step(ctx)
+				}
+			}
+			return err
+		},
+		check: exchange.check,
+		timed: total,
 	}
 }

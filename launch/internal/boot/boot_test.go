@@ -6,14 +6,15 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gompi-hpc/gompi/internal/hello"
-	"github.com/gompi-hpc/gompi/internal/launchplan"
-	"github.com/gompi-hpc/gompi/internal/netif"
+	"github.com/gompi-hpc/gompi/internal/net/hello"
+	"github.com/gompi-hpc/gompi/internal/net/netif"
+	"github.com/gompi-hpc/gompi/internal/net/socket"
+	"github.com/gompi-hpc/gompi/internal/proto/launchplan"
 	"github.com/gompi-hpc/gompi/launch/internal/wire"
 )
 
 func FuzzTicket(f *testing.F) {
-	good := ticket{netif.Endpoint{Port: 80, Stack: "s", Addrs: []netip.Addr{netip.MustParseAddr("fd00::1")}}, hello.Key{1, 2}, 3, time.Minute}
+	good := ticket{netif.Endpoint{Port: 80, Namespace: "s", Addrs: []netip.Addr{netip.MustParseAddr("fd00::1")}}, hello.Key{1, 2}, 3, time.Minute}
 	if got, err := parseTicket(good.encode() + "\n"); err != nil || got.encode() != good.encode() {
 		f.Fatalf("a good ticket reads as %v, %v", got, err)
 	}
@@ -42,18 +43,18 @@ func TestCheckPlan(t *testing.T) {
 }
 
 func TestDaemonsAreRecognisedByName(t *testing.T) {
-	f := &Fleet{hosts: []string{"n1", "n10.example", "alias"}, Conns: make([]*wire.Conn, 3)}
+	f := &Daemons{hosts: []string{"n1", "n10.example", "alias"}, Conns: make([]*wire.Conn, 3), sockets: make([]*socket.Conn, 3)}
 	commands := []launchplan.Command{{Hosts: f.hosts[:2]}, {Hosts: f.hosts[2:]}}
 	for _, step := range []struct {
 		command, host int
 		name          string
 	}{{0, 1, "N10"}, {1, 2, "anything"}, {0, 0, "n1.example"}} {
-		a := arrival{new(wire.Conn), step.command, []string{"", step.name}}
-		if err := f.admit(a, commands); err != nil || f.Conns[step.host] != a.conn {
+		a := callback{new(wire.Conn), nil, step.command, []string{"", step.name}}
+		if err := f.assign(a, commands); err != nil || f.Conns[step.host] != a.conn {
 			t.Errorf("%s: %v", step.name, err)
 		}
 	}
-	if err := f.admit(arrival{new(wire.Conn), 0, []string{"n1"}}, commands); err == nil || !strings.Contains(err.Error(), `started on "n1"`) {
+	if err := f.assign(callback{new(wire.Conn), nil, 0, []string{"n1"}}, commands); err == nil || !strings.Contains(err.Error(), `started on "n1"`) {
 		t.Errorf("a second daemon on n1: %v", err)
 	}
 }

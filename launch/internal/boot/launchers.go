@@ -11,9 +11,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/gompi-hpc/gompi/internal/hostlist"
-	"github.com/gompi-hpc/gompi/internal/launchplan"
-	"github.com/gompi-hpc/gompi/internal/shell"
+	"github.com/gompi-hpc/gompi/internal/job/execargs"
+	"github.com/gompi-hpc/gompi/internal/job/hostlist"
+	"github.com/gompi-hpc/gompi/internal/proto/launchplan"
 )
 
 // The built-in launchers.
@@ -28,23 +28,29 @@ const pluginPrefix = "gompi-launcher-"
 // daemonScript reports a missing gompi at once; srun would only wait for the other tasks.
 const daemonScript = `test -x "$0" || { echo "gompi: $0 is not installed on $(uname -n); install gompi at the same path on every host" >&2; exit 127; }; exec "$0" "$@"`
 
+// controllerScript goes before daemonScript. It takes a ControllerTask from the first two arguments.
+const controllerScript = `if [ "$SLURMD_NODENAME" = "$1" ]; then set -- ` + RoleArgument + ` ` + RoleController + ` "$2"; else shift 2; fi; `
+
+// A ControllerTask, unless it is zero, makes srun's task on Host a controller, which starts that host's guard.
+type ControllerTask struct{ Host, Address string }
+
+// IsLoopback reports whether host names this machine under any launcher.
+func IsLoopback(host string) bool { return host == "localhost" || host == "127.0.0.1" || host == "::1" }
+
 // forksHere reports whether the daemon of host needs no launcher. Schedulers
 // start even this host's, so that it runs within the allocation's limits.
 func forksHere(launcher, host string) bool {
 	self, _ := os.Hostname()
-	return launcher == Local || host == "localhost" || host == "127.0.0.1" || host == "::1" ||
-		launcher == SSH && sameHost(host, self)
-}
-
-// sameHost ignores a domain that only one of the names has.
-func sameHost(a, b string) bool {
-	a, b = strings.ToLower(a), strings.ToLower(b)
-	return a == b || strings.HasPrefix(a, b+".") || strings.HasPrefix(b, a+".")
+	return launcher == Local || IsLoopback(host) || launcher == SSH && hostlist.SameHost(host, self)
 }
 
 // plan returns the commands that start the gompi at self on hosts.
-func plan(ctx context.Context, launcher, self string, hosts []string) ([]launchplan.Command, error) {
-	req := launchplan.Request{Hosts: hosts, Daemon: []string{"/bin/sh", "-c", daemonScript, self, RoleArgument, RoleGuard, remoteArgument}}
+func plan(ctx context.Context, launcher, self string, hosts []string, task ControllerTask) ([]launchplan.Command, error) {
+	shell := []string{"/bin/sh", "-c", daemonScript, self}
+	if task.Host != "" {
+		shell = []string{"/bin/sh", "-c", controllerScript + daemonScript, self, task.Host, task.Address}
+	}
+	req := launchplan.Request{Hosts: hosts, Daemon: append(shell, RoleArgument, RoleGuard, RemoteArgument)}
 	switch launcher {
 	case SSH:
 		return planSSH(req), nil
@@ -75,7 +81,7 @@ func planSSH(req launchplan.Request) []launchplan.Command {
 		commands = append(commands, launchplan.Command{
 			Hosts: []string{host},
 			// Nobody could answer a prompt, and a terminal would echo the ticket.
-			Argv: []string{"ssh", "-T", "-x", "-o", "BatchMode=yes", "-o", "ConnectTimeout=30", "--", host, "exec " + shell.Join(req.Daemon)},
+			Argv: []string{"ssh", "-T", "-x", "-o", "BatchMode=yes", "-o", "ConnectTimeout=30", "--", host, "exec " + execargs.ShellJoin(req.Daemon)},
 		})
 	}
 	return commands
@@ -125,7 +131,8 @@ func checkPlan(commands []launchplan.Command, hosts []string) error {
 		}
 		served = append(served, c.Hosts...)
 	}
-	if slices.Sort(served); !slices.Equal(served, slices.Sorted(slices.Values(hosts))) {
+	slices.Sort(served)
+	if !slices.Equal(served, slices.Sorted(slices.Values(hosts))) {
 		return fmt.Errorf("its commands serve %q instead of %q", hostlist.Compress(served), hostlist.Compress(hosts))
 	}
 	return nil

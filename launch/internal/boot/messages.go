@@ -8,9 +8,9 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/gompi-hpc/gompi/internal/hello"
-	"github.com/gompi-hpc/gompi/internal/hostlist"
-	"github.com/gompi-hpc/gompi/internal/launchplan"
+	"github.com/gompi-hpc/gompi/internal/job/hostlist"
+	"github.com/gompi-hpc/gompi/internal/net/hello"
+	"github.com/gompi-hpc/gompi/internal/proto/launchplan"
 )
 
 var (

@@ -9,8 +9,10 @@ import (
 	"os"
 	"time"
 
-	"github.com/gompi-hpc/gompi/internal/hello"
-	"github.com/gompi-hpc/gompi/internal/netif"
+	"github.com/gompi-hpc/gompi/internal/job/procid"
+	"github.com/gompi-hpc/gompi/internal/net/hello"
+	"github.com/gompi-hpc/gompi/internal/net/netif"
+	"github.com/gompi-hpc/gompi/internal/net/socket"
 	"github.com/gompi-hpc/gompi/internal/settings"
 	"github.com/gompi-hpc/gompi/launch/internal/wire"
 )
@@ -22,8 +24,8 @@ const (
 	helloJob       = "launch"
 )
 
-// A ticket lets the daemons of one command call the controller. It is worth
-// nothing once they all have, because the controller then stops listening.
+// A ticket lets the daemons of one command call the controller. It is
+// useless once they all have, because the controller then stops listening.
 type ticket struct {
 	endpoint    netif.Endpoint
 	key         hello.Key
@@ -60,7 +62,7 @@ func Join() (*wire.Conn, error) {
 		return nil, fmt.Errorf("the daemon on %s %w", host, err)
 	}
 	config := netif.Config{
-		Self:     hello.New(hello.Identity{Role: hello.Server, Job: helloJob, Index: t.command}, host),
+		Self:     hello.New(hello.Server, procid.ID{Job: helloJob, Rank: t.command}, host),
 		Key:      t.key,
 		Settings: settings.Defaults(),
 		Bulk:     true,
@@ -68,18 +70,18 @@ func Join() (*wire.Conn, error) {
 	config.Settings.PeerTimeout = t.peerTimeout
 	ctx, cancel := context.WithTimeout(context.Background(), joinTime)
 	defer cancel()
-	conn, err := netif.Dial(ctx, config, t.endpoint, hello.Identity{Role: hello.Head, Job: helloJob})
+	conn, err := netif.Dial(ctx, config, t.endpoint, hello.Head, procid.ID{Job: helloJob})
 	if err != nil {
 		return nil, cannotCallBack(host, err)
 	}
-	c := watched(conn, t.peerTimeout)
+	c := watched(conn.Conn, t.peerTimeout)
 	c.Send(&wire.Message{Body: &wire.Message_Join{Join: &wire.Join{Names: []string{os.Getenv("SLURMD_NODENAME"), host}}}})
 	return c, nil
 }
 
 // watched closes conn when the other host stops answering. The kernel's own
 // timeout would also hit a controller that is merely stopped, with a full buffer.
-func watched(conn *netif.Conn, timeout time.Duration) *wire.Conn {
+func watched(conn *socket.Conn, timeout time.Duration) *wire.Conn {
 	go func() {
 		check := func(fd int) error {
 			if netif.Unanswered(fd, timeout) {

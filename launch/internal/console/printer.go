@@ -13,7 +13,7 @@ import (
 const (
 	// maxLine is how much of an unfinished line is held back.
 	maxLine = 1 << 20
-	// promptTime is how long rank 0's unfinished line is held back from a person.
+	// promptTime is how long the input rank's unfinished line is held back from a terminal.
 	promptTime = 100 * time.Millisecond
 )
 
@@ -44,7 +44,8 @@ type sink struct {
 type printer struct {
 	stdout, stderr io.Writer
 	tag            bool
-	interactive    bool // show rank 0's prompts
+	interactive    bool // show the prompts of inputRank
+	inputRank      int32
 	shared         bool // stdout and stderr are one file
 	onError        func(error)
 
@@ -80,7 +81,7 @@ func (p *printer) print(out *wire.Output) {
 		return
 	}
 	p.held[from] = data[whole:]
-	if p.interactive && from.rank == 0 && p.prompt == nil {
+	if p.interactive && from.rank == p.inputRank && p.prompt == nil {
 		p.prompt = time.AfterFunc(promptTime, p.showPrompt)
 	}
 }
@@ -89,7 +90,7 @@ func (p *printer) showPrompt() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.prompt = nil
-	p.release(func(from source) bool { return from.rank == 0 })
+	p.release(func(from source) bool { return from.rank == p.inputRank })
 }
 
 func (p *printer) release(which func(source) bool) {

@@ -6,7 +6,7 @@
 // "gompi run" is a controller with one client in the same process; a DVM is a
 // controller that stays. Nothing here blocks on a peer, so one lock serves.
 //
-// The package does not start daemons or check who a client is.
+// It starts a daemon only for spawned ranks (universe.go), and does not check who a client is.
 package control
 
 import (
@@ -14,18 +14,20 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"syscall"
 
+	"github.com/gompi-hpc/gompi/internal/job/hardware"
 	"github.com/gompi-hpc/gompi/launch/internal/boot"
 	"github.com/gompi-hpc/gompi/launch/internal/place"
 	"github.com/gompi-hpc/gompi/launch/internal/wire"
 )
 
-// A Controller runs jobs on a fleet of daemons.
+// A Controller runs jobs on a set of daemons.
 type Controller struct {
-	fleet *boot.Fleet
-	dead  chan struct{}
+	dead chan struct{}
 
 	mu      sync.Mutex
+	daemons []*boot.Daemons
 	nodes   []*node
 	jobs    map[uint64]*job
 	queue   []*job // waiting for slots, oldest first
@@ -39,21 +41,29 @@ type node struct {
 	index int
 	conn  *wire.Conn
 	used  int
+	bound map[*job][]hardware.CPUs // of each bound rank
 	lost  bool
+	// draining says that the daemon, after a SIGTERM, only finishes the jobs that it has.
+	draining bool
 	// unresponsive says that the daemon has once failed to confirm a kill in time.
 	unresponsive bool
 }
 
-// New takes over fleet, whose daemons are on hosts.
-func New(hosts []place.Host, fleet *boot.Fleet) *Controller {
-	c := &Controller{fleet: fleet, dead: make(chan struct{}), jobs: map[uint64]*job{}}
+// New takes over daemons, which run on hosts.
+func New(hosts []place.Host, daemons *boot.Daemons) *Controller {
+	c := &Controller{daemons: []*boot.Daemons{daemons}, dead: make(chan struct{}), jobs: map[uint64]*job{}}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.addNodes(hosts, daemons)
+	return c
+}
+
+func (c *Controller) addNodes(hosts []place.Host, daemons *boot.Daemons) {
 	for i, host := range hosts {
-		c.nodes = append(c.nodes, &node{Host: host, index: i, conn: fleet.Conns[i]})
-	}
-	for _, n := range c.nodes {
+		n := &node{Host: host, index: len(c.nodes), conn: daemons.Conns[i], bound: map[*job][]hardware.CPUs{}}
+		c.nodes = append(c.nodes, n)
 		go c.listenTo(n)
 	}
-	return c
 }
 
 // Dead is closed when no daemon is left.
@@ -64,33 +74,72 @@ func (c *Controller) listenTo(n *node) {
 		m, err := n.conn.Receive()
 		c.mu.Lock()
 		if err != nil {
-			c.lose(n, err)
+			c.markLost(n, err)
 			c.mu.Unlock()
 			return
 		}
 		if j := c.jobs[m.Job]; j != nil {
 			j.fromDaemon(n, m)
+		} else if m.Job == wire.NoJob && m.GetSignal() != nil {
+			n.drain()
+			c.schedule()
+		} else if m.GetMachine() != nil {
+			n.Machine = m.GetMachine().Hardware()
+			c.schedule()
 		}
 		c.mu.Unlock()
 	}
 }
 
-func (c *Controller) lose(n *node, cause error) {
+func (c *Controller) markLost(n *node, cause error) {
 	n.lost = true
 	for _, j := range c.jobs {
 		if j.running[n] {
 			j.fail(1, daemonLost(n.Name, j.ranks[n], cause))
-			j.leave(n)
+			j.endOn(n)
 		}
 	}
-	if len(c.live()) == 0 {
+	if !slices.ContainsFunc(c.nodes, func(n *node) bool { return !n.lost }) {
 		close(c.dead)
 	}
 	c.schedule()
 }
 
+// live returns the nodes that can take a job.
 func (c *Controller) live() []*node {
-	return slices.DeleteFunc(slices.Clone(c.nodes), func(n *node) bool { return n.lost })
+	return slices.DeleteFunc(slices.Clone(c.nodes), func(n *node) bool { return n.lost || n.draining })
+}
+
+// drain gives n no more jobs, and ends its daemon once it has none.
+func (n *node) drain() {
+	n.draining = true
+	n.closeIfDone()
+}
+
+func (n *node) closeIfDone() {
+	if n.draining && n.used == 0 {
+		go n.conn.Close()
+	}
+}
+
+// Terminate sends SIGTERM to every job and starts no more. Dead is closed when they have ended.
+func (c *Controller) Terminate() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, n := range c.nodes {
+		n.drain()
+	}
+	c.schedule()
+	for _, j := range c.jobs {
+		j.signal(syscall.SIGTERM)
+	}
+}
+
+// Terminating reports whether SIGTERM has come to Terminate or to any daemon.
+func (c *Controller) Terminating() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.ContainsFunc(c.nodes, func(n *node) bool { return n.draining })
 }
 
 // Run serves the client that sent submit, until the client goes away.
@@ -103,7 +152,8 @@ func (c *Controller) Run(client *wire.Conn, submit *wire.Submit) {
 	}
 	c.lastID++
 	j := newJob(c, c.lastID, client, submit)
-	c.jobs[j.id], c.queue = j, append(c.queue, j)
+	c.jobs[j.id] = j
+	c.queue = append(c.queue, j)
 	c.active.Add(1)
 	c.schedule()
 	c.mu.Unlock()
@@ -125,11 +175,7 @@ func (c *Controller) Run(client *wire.Conn, submit *wire.Submit) {
 func (c *Controller) schedule() {
 	for len(c.queue) > 0 && !c.closing {
 		j, nodes := c.queue[0], c.live()
-		pool, used := make([]place.Host, len(nodes)), make([]int, len(nodes))
-		for i, n := range nodes {
-			pool[i], used[i] = n.Host, n.used
-		}
-		placement, err := place.Assign(pool, used, j.submit.Request())
+		placement, err := j.assign(nodes)
 		if errors.Is(err, place.ErrBusy) {
 			return
 		}
@@ -162,7 +208,7 @@ func (c *Controller) Status() *wire.Status {
 }
 
 // Close ends any jobs, telling their users reason, and then the daemons.
-func (c *Controller) Close(reason string) {
+func (c *Controller) Close(reason string) (hostFailed bool) {
 	c.mu.Lock()
 	c.closing = true
 	for _, j := range c.jobs {
@@ -172,10 +218,12 @@ func (c *Controller) Close(reason string) {
 	c.active.Wait()
 
 	c.mu.Lock()
-	troubled := len(c.live()) < len(c.nodes)
-	for _, n := range c.nodes {
-		troubled = troubled || n.unresponsive
-	}
+	hostFailed = slices.ContainsFunc(c.nodes, func(n *node) bool { return n.lost || n.unresponsive })
 	c.mu.Unlock()
-	c.fleet.Close(troubled)
+	var closing sync.WaitGroup
+	for _, daemons := range c.daemons {
+		closing.Go(func() { daemons.Close(hostFailed) })
+	}
+	closing.Wait()
+	return hostFailed
 }

@@ -9,9 +9,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/gompi-hpc/gompi/internal/hostlist"
-	"github.com/gompi-hpc/gompi/internal/rankset"
-	"github.com/gompi-hpc/gompi/internal/socket"
+	"github.com/gompi-hpc/gompi/internal/job/hostlist"
+	"github.com/gompi-hpc/gompi/internal/job/rankset"
+	"github.com/gompi-hpc/gompi/internal/net/framed"
+	"github.com/gompi-hpc/gompi/internal/net/socket"
 )
 
 // Exit codes, as timeout(1) and the shell have them.
@@ -20,18 +21,34 @@ const (
 	exitSignalled = 128 // plus the signal
 )
 
-var errNoDaemons = errors.New("every daemon has gone, so the job cannot start")
+var errNoDaemons = errors.New("every daemon has gone or got SIGTERM, so the job cannot start")
 
 func timedOut(limit time.Duration) string {
 	return fmt.Sprintf("the job is still running after its --timeout of %v", limit)
 }
 
 func daemonLost(host string, ranks []int, cause error) string {
+	if errors.Is(cause, framed.ErrTooLarge) {
+		return fmt.Sprintf("the connection to the daemon on %s failed: %v; shorten the job's arguments or environment", host, cause)
+	}
 	what := "stopped answering; check the host and its network"
 	if socket.HungUp(cause) {
 		what = "died; it was killed, or its allocation ended"
 	}
-	return fmt.Sprintf("the daemon on %s, which ran %s, %s", host, rankset.Phrase(ranks), what)
+	return fmt.Sprintf("the daemon on %s, which ran %s, %s", host, ranksText(ranks), what)
+}
+
+// ranksText names a host's share of the job's first ranks, of which it may have none.
+func ranksText(ranks []int) string {
+	if len(ranks) == 0 {
+		return "spawned ranks"
+	}
+	return rankset.Phrase(ranks)
+}
+
+func hostSilent(host string, ranks []int) string {
+	return fmt.Sprintf("gompi: the output of %s on %s may be incomplete: the daemon there does not answer; check the host and its network",
+		ranksText(ranks), host)
 }
 
 // exits collects the ranks that did not exit 0.
@@ -52,9 +69,9 @@ func (e *exits) add(host string, statuses map[int32]uint32) {
 	}
 }
 
-// verdict gives the exit code of the lowest failed rank, and names the ranks
+// summary gives the exit code of the lowest failed rank, and names the ranks
 // that ended as it did. Dying of the user's own signal needs no message.
-func (e *exits) verdict() (code int, text string) {
+func (e *exits) summary() (code int, text string) {
 	if len(e.failed) == 0 {
 		return 0, ""
 	}

@@ -4,23 +4,24 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gompi-hpc/gompi/internal/job/grace"
 	"github.com/gompi-hpc/gompi/launch/internal/wire"
 	"github.com/gompi-hpc/gompi/pmixsrv"
 )
 
 // maxRelayedNodes is the most hosts of a job whose servers talk through the controller.
-// For a few messages that costs less than connecting; for many, it would be a bottleneck.
+// Not having to connect saves a tenth of a short job on four hosts. With many hosts the
+// controller would be a bottleneck.
 const maxRelayedNodes = 8
-
-// dropDelay holds back the news that a server has gone. When a job ends well, so have the others by then.
-const dropDelay = 20 * time.Millisecond
 
 // A relay carries what one job's head and servers say to each other.
 type relay struct {
 	lock    sync.Locker // the controller's, which guards the relay
 	job     uint64
 	servers []*relayedServer // by the job's node index
-	index   map[*node]int32
+	index   map[*node]int32  // of the latest server on each host
+
+	relaysPeers bool // for good, however many nodes spawns add
 }
 
 type relayedServer struct {
@@ -30,15 +31,28 @@ type relayedServer struct {
 }
 
 func newRelay(lock sync.Locker, job uint64, nodes []*node) *relay {
-	r := &relay{lock: lock, job: job, index: map[*node]int32{}}
-	for i, n := range nodes {
-		r.servers = append(r.servers, &relayedServer{conn: n.conn, atHead: wire.NewStream(n.conn, job, wire.Head)})
-		r.index[n] = int32(i)
+	r := &relay{lock: lock, job: job, index: map[*node]int32{}, relaysPeers: len(nodes) <= maxRelayedNodes}
+	for _, n := range nodes {
+		r.add(n)
 	}
 	return r
 }
 
-func (r *relay) joinsPeers() bool { return len(r.servers) <= maxRelayedNodes }
+// add makes the next server on n the job's next node, and returns its index.
+func (r *relay) add(n *node) int32 {
+	r.index[n] = int32(len(r.servers))
+	r.servers = append(r.servers, &relayedServer{conn: n.conn, atHead: wire.NewStream(n.conn, r.job, wire.Head)})
+	return r.index[n]
+}
+
+// tellOfDropped ends the streams from a server that has just started on n to those that went before it came.
+func (r *relay) tellOfDropped(n *node) {
+	for index, s := range r.servers {
+		if s.gone && r.relaysPeers {
+			n.conn.Send(wire.NewRelay(r.job, int32(index), nil))
+		}
+	}
+}
 
 func (r *relay) headEnds() []pmixsrv.Relay {
 	ends := make([]pmixsrv.Relay, len(r.servers))
@@ -71,10 +85,10 @@ func (r *relay) drop(n *node) {
 	}
 	dropped.gone = true
 	dropped.atHead.Deliver(nil)
-	if !r.joinsPeers() {
+	if !r.relaysPeers {
 		return
 	}
-	time.AfterFunc(dropDelay, func() {
+	time.AfterFunc(grace.RelayDrop, func() {
 		r.lock.Lock()
 		defer r.lock.Unlock()
 		for _, s := range r.servers {

@@ -7,45 +7,7 @@ import (
 	"slices"
 	"testing"
 	"testing/fstest"
-
-	"golang.org/x/sys/unix"
 )
-
-func TestDomains(t *testing.T) {
-	// Two sockets of two cores; CPUs i and i+4 share a core. CPU 5 is not ours.
-	sys := fstest.MapFS{}
-	var allowed unix.CPUSet
-	for cpu := range 8 {
-		dir := fmt.Sprint("cpu", cpu)
-		sys[dir+"/topology/thread_siblings_list"] = &fstest.MapFile{Data: fmt.Appendf(nil, "%d,%d\n", cpu%4, cpu%4+4)}
-		sys[dir+"/topology/physical_package_id"] = &fstest.MapFile{Data: fmt.Appendln(nil, cpu%4/2)}
-		sys[dir+"/node0"] = &fstest.MapFile{}
-		allowed.Set(cpu)
-	}
-	allowed.Clear(5)
-	for level, want := range map[string]string{
-		"hwthread": "[[0] [1] [2] [3] [4] [6] [7]]",
-		"core":     "[[0 4] [1] [2 6] [3 7]]",
-		"socket":   "[[0 1 4] [2 3 6 7]]",
-		"numa":     "[[0 1 2 3 4 6 7]]",
-	} {
-		if got, err := domains(sys, level, &allowed); err != nil || fmt.Sprint(got) != want {
-			t.Errorf("%s: got %v, %v; want %s", level, got, err, want)
-		}
-	}
-}
-
-func TestJobsTakeDifferentCores(t *testing.T) {
-	var b binder
-	cores := []cpuList{{0}, {1}, {2}}
-	first, release := b.take(cores, 2)
-	second, _ := b.take(cores, 1)
-	release()
-	third, _ := b.take(cores, 3)
-	if got := fmt.Sprint(first, second, third); got != "[[0] [1]] [[2]] [[0] [1] [0]]" {
-		t.Error(got)
-	}
-}
 
 func TestRankEnviron(t *testing.T) {
 	got := rankEnviron(
@@ -74,14 +36,14 @@ func TestFind(t *testing.T) {
 	}
 }
 
-func TestLedger(t *testing.T) {
+func TestCleanupList(t *testing.T) {
 	var records bytes.Buffer
-	l := ledger{&records}
+	l := cleanupList{&records}
 	l.add(1, "/a")
 	l.add(2, "/with space\n")
-	l.settle(1)
+	l.clear(1)
 	records.WriteString("2 /cut/sho") // must not be mistaken for a path
-	if got := fmt.Sprintf("%q", readLedger(&records)); got != `map["2":["/with space\n"]]` {
+	if got := fmt.Sprintf("%q", readCleanupList(&records)); got != `map["2":["/with space\n"]]` {
 		t.Error(got)
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"os/signal"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -15,7 +14,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/gompi-hpc/gompi/launch/internal/thrift"
+	"github.com/gompi-hpc/gompi/internal/job/procstat"
+	"github.com/gompi-hpc/gompi/launch/internal/signals"
+	"github.com/gompi-hpc/gompi/launch/internal/tuning"
 	"github.com/gompi-hpc/gompi/launch/internal/wire"
 )
 
@@ -29,7 +30,7 @@ const (
 // guard kills every process that descends from it and removes the files that
 // it announced. If the guard is killed instead, the daemon sees its socket
 // close and ends its jobs. If local, the guard has inherited a socket to the
-// controller, which it passes on.
+// controller, which it passes on. It passes on signals too.
 func Guard(argv []string, local bool) error {
 	var controller *os.File
 	if local {
@@ -42,21 +43,18 @@ func Guard(argv []string, local bool) error {
 	if err != nil {
 		return err
 	}
-	stop := make(chan os.Signal, 1)
-	catchSignals(stop)
+	caught := signals.Catch()
 	cmd := exec.Command(argv[0], argv[1:]...)
-	cmd.Stdin, cmd.Stderr, cmd.ExtraFiles = os.Stdin, os.Stderr, []*os.File{theirs, controller}
-	if err := thrift.StartResident(cmd); err != nil {
+	cmd.Stdin, cmd.Stderr = os.Stdin, os.Stderr
+	cmd.ExtraFiles = []*os.File{theirs, controller}
+	if err := tuning.StartDaemon(cmd); err != nil {
 		return err
 	}
 	theirs.Close()
 	controller.Close()
-	go func() {
-		<-stop
-		_ = cmd.Process.Signal(syscall.SIGTERM)
-	}()
+	go signals.Forward(caught, cmd.Process)
 	files := make(chan map[string][]string)
-	go func() { files <- readLedger(ours) }()
+	go func() { files <- readCleanupList(ours) }()
 
 	for { // reap orphans too, until the daemon has gone
 		pid, err := syscall.Wait4(-1, nil, 0, nil)
@@ -75,14 +73,6 @@ func Guard(argv []string, local bool) error {
 
 func adoptOrphans() error { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
 
-// catchSignals delivers requests to end to stop, and discards the signals that
-// a scheduler sends to a whole step for the application's sake. They are
-// caught because an ignored signal would stay ignored in the ranks.
-func catchSignals(stop chan<- os.Signal) {
-	signal.Notify(stop, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGPIPE)
-}
-
 // killDescendants kills this process's children, and theirs as it inherits them.
 func killDescendants() {
 	for {
@@ -95,7 +85,9 @@ func killDescendants() {
 		}
 		killed := false
 		for _, child := range children() {
-			killed = syscall.Kill(child, syscall.SIGKILL) == nil || killed
+			if syscall.Kill(child, syscall.SIGKILL) == nil {
+				killed = true
+			}
 		}
 		if !killed {
 			return // what is left belongs to another user
@@ -106,33 +98,31 @@ func killDescendants() {
 
 func children() []int {
 	var pids []int
-	self := strconv.Itoa(os.Getpid())
 	paths, _ := filepath.Glob("/proc/[0-9]*")
 	for _, path := range paths {
-		stat, _ := os.ReadFile(path + "/stat")
-		// The state and the parent follow the command, which may hold anything.
-		fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
-		if pid, err := strconv.Atoi(filepath.Base(path)); err == nil && len(fields) > 1 && fields[1] == self {
+		pid, _ := strconv.Atoi(filepath.Base(path))
+		stat, err := procstat.Read(pid)
+		if err == nil && stat.Parent == os.Getpid() {
 			pids = append(pids, pid)
 		}
 	}
 	return pids
 }
 
-// A ledger tells the guard which files to remove if the daemon dies. Each
+// A cleanupList tells the guard which files to remove if the daemon dies. Each
 // record is a job's number, a space, a path and a NUL; an empty path says that
 // the job has cleaned up.
-type ledger struct{ io.Writer }
+type cleanupList struct{ io.Writer }
 
-func (l ledger) add(job uint64, path string) {
+func (l cleanupList) add(job uint64, path string) {
 	if !strings.ContainsRune(path, 0) {
 		_, _ = fmt.Fprintf(l, "%d %s\x00", job, path)
 	}
 }
 
-func (l ledger) settle(job uint64) { l.add(job, "") }
+func (l cleanupList) clear(job uint64) { l.add(job, "") }
 
-func readLedger(r io.Reader) map[string][]string {
+func readCleanupList(r io.Reader) map[string][]string {
 	files := map[string][]string{}
 	for records := bufio.NewReader(r); ; {
 		record, err := records.ReadString(0)

@@ -2,23 +2,28 @@ package daemon
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"github.com/rs/zerolog"
 	"golang.org/x/sys/unix"
 
-	"github.com/gompi-hpc/gompi/launch/internal/thrift"
+	"github.com/gompi-hpc/gompi/internal/job/grace"
+	"github.com/gompi-hpc/gompi/internal/job/hardware"
+	"github.com/gompi-hpc/gompi/internal/job/ptracer/trampoline"
+	"github.com/gompi-hpc/gompi/internal/job/rankenv"
+	"github.com/gompi-hpc/gompi/internal/job/rankmark"
+	"github.com/gompi-hpc/gompi/internal/job/slurmkill"
+	"github.com/gompi-hpc/gompi/launch/internal/signals"
+	"github.com/gompi-hpc/gompi/launch/internal/tuning"
 	"github.com/gompi-hpc/gompi/launch/internal/wire"
 	"github.com/gompi-hpc/gompi/pmixsrv"
 )
-
-// pmiFD is the descriptor on which a rank finds its PMI socket.
-const pmiFD = 3
 
 var errKilled = errors.New("the job is ending")
 
@@ -28,11 +33,12 @@ type job struct {
 	id     uint64
 	start  *wire.Start
 	streams
-	servers serverStreams
+	servers *serverStreams
+	merger  signals.Merger
 
-	ranks    sync.WaitGroup
-	deaf     sync.Once
-	hasFiles atomic.Bool // the guard has heard of some
+	ranks      sync.WaitGroup
+	hadSigterm atomic.Bool
+	hasFiles   atomic.Bool // the guard's cleanupList has some of the job's
 
 	mu       sync.Mutex // held across each fork, so that no rank misses a signal
 	server   *pmixsrv.Server
@@ -46,7 +52,9 @@ type job struct {
 
 func newJob(d *daemon, id uint64, start *wire.Start) *job {
 	j := &job{daemon: d, id: id, start: start, groups: map[int]bool{}, statuses: map[int32]uint32{}}
-	j.servers = newServerStreams(d.controller, id, start)
+	j.servers = newServerStreams(d.controller, id)
+	j.merger.Hold = signals.InSlurmJob()
+	j.merger.Deliver = j.signal
 	j.initStreams(func(m *wire.Message) {
 		m.Job = id
 		d.controller.Send(m)
@@ -55,7 +63,7 @@ func newJob(d *daemon, id uint64, start *wire.Start) *job {
 }
 
 func (j *job) run() {
-	release, err := j.startRanks()
+	err := j.startRanks()
 	if err != nil {
 		if !errors.Is(err, errKilled) {
 			j.send(wire.NewFailure(j.id, exitCode(err), err.Error()))
@@ -67,33 +75,67 @@ func (j *job) run() {
 		<-j.ending
 	}
 	j.ranks.Wait()
+	var cut []int
 	if j.server != nil {
 		if err == nil {
 			<-j.server.Done()
 		}
-		j.awaitOutput()
+		cut = j.awaitOutput(j.outputLimit(), func(ranks []int) { j.send(wire.NewNotice(j.id, outputHeld(ranks, j.start.NodeName))) })
 		j.signal(syscall.SIGKILL) // whatever the ranks left running
 		j.server.Close()
 	}
 	if j.hasFiles.Load() {
-		j.daemon.ledger.settle(j.id)
+		j.daemon.cleanupList.clear(j.id)
 	}
-	release()
-	j.drainOutput()
+	switch stillOpen := j.drainOutput(); {
+	case len(cut) > 0: // the failed rank gives the exit code
+		j.send(wire.NewNotice(j.id, outputCut(cut, j.start.NodeName)))
+	case len(stillOpen) > 0:
+		j.send(wire.NewNotice(j.id, outputCut(stillOpen, j.start.NodeName)))
+		j.send(wire.NewFailure(j.id, 1, ""))
+	}
 	j.send(&wire.Message{Body: &wire.Message_Exits{Exits: &wire.Exits{Statuses: j.statuses}}})
 }
 
-// startRanks returns a function that frees the CPUs of the ranks.
-func (j *job) startRanks() (release func(), err error) {
-	start := j.start
-	cpus, release, err := j.daemon.cpus.reserve(start.Submit.BindTo, len(start.Ranks))
-	if err != nil {
-		return release, cannotBind(start.NodeName, start.Submit.BindTo, err)
+// outputLimit returns a channel that is closed once a failed job has waited long enough for its output.
+// After SIGTERM in a Slurm job, what has failed may be a script whose program is still saving its work.
+func (j *job) outputLimit() <-chan struct{} {
+	limit := make(chan struct{})
+	passes := func(d time.Duration) bool {
+		select {
+		case <-time.After(d):
+			return true
+		case <-j.ending:
+			return false
+		}
 	}
+	go func() {
+		select {
+		case <-j.failed:
+		case <-j.ending:
+			return
+		}
+		expired := passes(grace.FailedOutput)
+		if j.hadSigterm.Load() && signals.InSlurmJob() {
+			// The first wait spares slurmctld a question from each host of a job that Slurm does kill.
+			expired = passes(grace.DefaultKillWait) && passes(slurmkill.Current().Delay())
+		}
+		if expired {
+			close(limit)
+		}
+	}()
+	return limit
+}
+
+func (j *job) startRanks() error {
+	start := j.start
 	programs, err := localPrograms(start)
 	if err != nil {
-		return release, err
+		return err
 	}
+	cpus := bindings(start)
+	environ := serverEnviron(start, programs) // first, since spawned ranks get shares of their own
+	shareCPUs(start, cpus, programs)
 	server, err := pmixsrv.StartServer(pmixsrv.ServerConfig{
 		JobName:    start.Name,
 		JobSize:    int(start.Size),
@@ -101,15 +143,18 @@ func (j *job) startRanks() (release func(), err error) {
 		NodeName:   start.NodeName,
 		LocalRanks: len(start.Ranks),
 		HeadRelay:  j.servers.head,
-		PeerRelays: j.servers.peerEnds(),
-		Environ:    programs[0].environ,
+		PeerRelay:  j.servers.peerRelay(start),
+		Environ:    environ,
+		Command:    string(start.Submit.Programs[0].Argv[0]),
 		Log:        zerolog.Nop(),
 		Report:     func(text string) { j.send(wire.NewNotice(j.id, text)) },
 		TrackFile:  j.trackFile,
 		Spawn:      j.spawn,
+
+		ServesSampler: true,
 	})
 	if err != nil {
-		return release, cannotServe(start.NodeName, err)
+		return cannotServe(start.NodeName, err)
 	}
 	j.mu.Lock()
 	j.server = server
@@ -117,7 +162,7 @@ func (j *job) startRanks() (release func(), err error) {
 
 	for i, rank := range start.Ranks {
 		if err := j.startRank(rank, programs[i], cpus[i]); err != nil {
-			return release, cannotStart(rank, start.NodeName, programs[i].argv[0], err)
+			return cannotStart(rank, start.NodeName, programs[i].argv[0], err)
 		}
 	}
 	j.mu.Lock()
@@ -126,30 +171,30 @@ func (j *job) startRanks() (release func(), err error) {
 	for _, sig := range j.sent {
 		j.deliver(sig)
 	}
-	return release, nil
+	return nil
 }
 
 func (j *job) trackFile(path string) {
 	j.hasFiles.Store(true)
-	j.daemon.ledger.add(j.id, path)
+	j.daemon.cleanupList.add(j.id, path)
 }
 
-func (j *job) startRank(rank int32, p *program, cpus cpuList) error {
+func (j *job) startRank(rank int32, p *program, cpus hardware.CPUs) error {
 	ours, theirs, err := wire.Socketpair()
 	if err != nil {
 		return err
 	}
 	defer theirs.Close()
-	environ, err := j.server.Register(int(rank), ours, p.environ)
+	environ, err := j.server.Register(int(rank), ours, j.position(rank).ForForked(p.environ))
 	if err != nil {
 		return err
 	}
 	cmd := &exec.Cmd{
 		Path: p.path, Args: p.argv, Dir: p.dir,
-		Env:        append(environ, fmt.Sprint("PMI_FD=", pmiFD)),
-		ExtraFiles: []*os.File{theirs},
+		Env: environ,
 	}
-	if rank == 0 && j.start.Submit.HasInput {
+	pmixsrv.PassPMI(cmd, theirs)
+	if rank == j.start.Submit.Streams.GetInputRank() && j.start.Submit.HasInput {
 		stdin, err := j.feedInput()
 		if err != nil {
 			return err
@@ -157,11 +202,13 @@ func (j *job) startRank(rank int32, p *program, cpus cpuList) error {
 		defer stdin.Close()
 		cmd.Stdin = stdin
 	}
-	if err := cpus.during(func() error { return j.fork(cmd, rank, false) }); err != nil {
+	mark := rankmark.Mark{Rank: int(rank), Size: int(j.start.Size)}
+	fork := func() error { return j.fork(cmd, rank, false) }
+	if err := mark.During(func() error { return whileBound(cpus, fork) }); err != nil {
 		return err
 	}
 	// Watch opens a pidfd, so it must come before the rank is reaped.
-	err = j.server.Watch(int(rank), cmd.Process.Pid, nil)
+	err = j.server.Watch(int(rank), cmd.Process.Pid)
 	j.ranks.Go(func() {
 		awaitExit(cmd.Process.Pid)
 		_ = cmd.Wait()
@@ -169,12 +216,18 @@ func (j *job) startRank(rank int32, p *program, cpus cpuList) error {
 		j.server.Exited(int(rank), status)
 		j.forgetIfEmpty(cmd.Process.Pid)
 		if status != 0 {
+			j.noteFailure()
 			j.mu.Lock()
 			defer j.mu.Unlock()
 			j.statuses[rank] = uint32(status)
 		}
 	})
 	return err
+}
+
+func (j *job) position(rank int32) rankenv.Position {
+	local, _ := slices.BinarySearch(j.start.Ranks, rank)
+	return rankenv.Position{Rank: int(rank), Size: int(j.start.Size), LocalRank: local, LocalSize: len(j.start.Ranks), NodeRank: local}
 }
 
 // awaitExit sleeps in the network poller, where cmd.Wait would hold a thread for each rank.
@@ -195,7 +248,10 @@ func awaitExit(pid int) {
 }
 
 // spawn starts a rank for MPI_Comm_spawn; the server waits for it.
-func (j *job) spawn(cmd *exec.Cmd, rank int) error { return j.fork(cmd, int32(rank), true) }
+func (j *job) spawn(cmd *exec.Cmd, rank, nodeRanks int) error {
+	cmd.Env = withShare(cmd.Env, unboundShare(j.start, nodeRanks, tuning.UsableCPUs()))
+	return j.fork(cmd, int32(rank), true)
+}
 
 // fork starts cmd in a process group of its own, with its output relayed.
 func (j *job) fork(cmd *exec.Cmd, rank int32, spawned bool) error {
@@ -214,63 +270,31 @@ func (j *job) fork(cmd *exec.Cmd, rank int32, spawned bool) error {
 		return err
 	}
 	defer stdout.Close()
-	stderr, err := j.relayOutput(rank, serial, true)
-	if err != nil {
-		return err
+	cmd.Stdout, cmd.Stderr = stdout, stdout
+	if !j.start.Submit.Streams.GetMergeErrors() {
+		stderr, err := j.relayOutput(rank, serial, true)
+		if err != nil {
+			return err
+		}
+		defer stderr.Close()
+		cmd.Stderr = stderr
 	}
-	defer stderr.Close()
-	cmd.Stdout, cmd.Stderr = stdout, stderr
 	// Pdeathsig covers the daemon and its guard being killed together.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
-	start := thrift.StartPlain
+	start := tuning.StartRank
 	if j.start.Submit.SharesHosts {
-		start = thrift.StartBatch
+		start = tuning.StartBatchRank
 	}
-	if err := start(cmd); err != nil {
+	if err := trampoline.Start(cmd, start); err != nil {
 		return err
 	}
 	j.groups[cmd.Process.Pid] = true
 	return nil
 }
 
-// forgetIfEmpty keeps a later signal from a stranger that reuses the group's number.
-func (j *job) forgetIfEmpty(group int) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	if errors.Is(syscall.Kill(-group, 0), syscall.ESRCH) {
-		delete(j.groups, group)
-	}
-}
-
-// signal sends sig to every rank and to the processes that it started.
-func (j *job) signal(sig syscall.Signal) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	switch {
-	case j.killed:
-	case sig == syscall.SIGKILL:
-		j.killed = true
-		j.deliver(sig)
-		close(j.ending)
-	case j.started:
-		j.deliver(sig)
-	default:
-		j.sent = append(j.sent, sig)
-	}
-}
-
-func (j *job) deliver(sig syscall.Signal) {
-	if j.server != nil && sig != syscall.SIGKILL && sig != syscall.SIGSTOP && sig != syscall.SIGCONT {
-		j.server.Signalled(sig)
-	}
-	for group := range j.groups {
-		_ = syscall.Kill(-group, sig)
-	}
-}
-
 // abandon ends a job whose controller no longer listens.
 func (j *job) abandon() {
 	j.signal(syscall.SIGKILL)
 	j.servers.cut()
-	j.deaf.Do(func() { close(j.unheard) })
+	j.discardOutput()
 }

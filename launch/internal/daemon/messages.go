@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"syscall"
+
+	"github.com/gompi-hpc/gompi/internal/job/rankset"
 )
 
 // Exit codes of a job whose program does not start, as in the shell.
@@ -57,8 +59,14 @@ func cannotEnter(node, dir string, err error) error {
 	return fmt.Errorf("cannot enter directory %q on %s: %w; choose one that every host has with -wdir", dir, node, err)
 }
 
-func cannotBind(node, level string, err error) error {
-	return fmt.Errorf("cannot bind ranks to a %s on %s: %w; use --bind-to hwthread or none", level, node, err)
+func outputHeld(ranks []int, node string) string {
+	return fmt.Sprintf("gompi: waiting for a process that %s on %s left running, which may still write output; "+
+		"end it, or start it with its output and errors redirected", rankset.Phrase(ranks), node)
+}
+
+func outputCut(ranks []int, node string) string {
+	return fmt.Sprintf("gompi: the output of %s on %s may be incomplete: a process still had it open after the job had failed or was killed",
+		rankset.Phrase(ranks), node)
 }
 
 func cannotServe(node string, err error) error {

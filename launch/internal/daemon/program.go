@@ -1,18 +1,16 @@
 package daemon
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/gompi-hpc/gompi/internal/envlist"
-	"github.com/gompi-hpc/gompi/internal/texts"
+	"github.com/gompi-hpc/gompi/internal/job/execargs"
+	"github.com/gompi-hpc/gompi/internal/job/ptracer"
 	"github.com/gompi-hpc/gompi/launch/internal/wire"
 )
 
@@ -32,7 +30,8 @@ func localPrograms(start *wire.Start) ([]*program, error) {
 		for len(programs) < len(start.Ranks) && start.Ranks[len(programs)] < end {
 			if p == nil {
 				var err error
-				if p, err = prepare(start, spec, start.Ranks[len(programs)]); err != nil {
+				p, err = prepare(start, spec, start.Ranks[len(programs)])
+				if err != nil {
 					return nil, err
 				}
 			}
@@ -43,26 +42,30 @@ func localPrograms(start *wire.Start) ([]*program, error) {
 }
 
 func prepare(start *wire.Start, spec *wire.Program, rank int32) (*program, error) {
-	p := &program{dir: string(spec.Dir), argv: texts.Strings(spec.Argv)}
+	p := &program{dir: string(spec.Dir), argv: execargs.Strings(spec.Argv)}
 	if err := unix.Access(p.dir+"/.", unix.X_OK); err != nil {
 		return nil, cannotEnter(start.NodeName, p.dir, err)
 	}
-	explicit := append(texts.Strings(spec.Env), "PWD="+p.dir)
-	p.environ = rankEnviron(append(slotVariables(start), texts.Strings(start.Submit.Environ)...), os.Environ(), explicit)
+	p.environ = programEnviron(start, spec)
 	var err error
-	if p.path, err = find(p.argv[0], p.dir, envlist.Get(p.environ, "PATH")); err != nil {
+	p.path, err = find(p.argv[0], p.dir, execargs.Getenv(p.environ, "PATH"))
+	if err != nil {
 		return nil, cannotStart(rank, start.NodeName, p.argv[0], err)
 	}
 	return p, nil
 }
 
-// slotVariables hold an unbound Go rank to its slot's share of a host, as Slurm's binding would.
-// Otherwise each would start threads and collect garbage on every CPU of the other jobs.
-func slotVariables(start *wire.Start) []string {
-	if binds(start.Submit.BindTo) || !start.Submit.SharesHosts {
-		return nil
+func programEnviron(start *wire.Start, spec *wire.Program) []string {
+	explicit := append(execargs.Strings(spec.Env), "PWD="+string(spec.Dir), ptracer.ServerEntry())
+	return rankEnviron(clientEnviron(start, spec), os.Environ(), explicit)
+}
+
+// serverEnviron is that of the host's first rank. Spawned ranks start from it, also on a host that has only those.
+func serverEnviron(start *wire.Start, local []*program) []string {
+	if len(local) == 0 {
+		return programEnviron(start, start.Submit.Programs[0])
 	}
-	return []string{fmt.Sprint("GOMAXPROCS=", max(1, runtime.NumCPU()/int(max(start.Slots, 1))))}
+	return local[0].environ
 }
 
 // find searches the job's PATH and then, as every mpiexec does, its directory.
@@ -79,11 +82,16 @@ func find(name, dir, searchPath string) (string, error) {
 				path = parent + "/" + path // not Join: ".." must follow symbolic links
 			}
 		}
-		if info, err := os.Stat(path); err != nil {
+		info, err := os.Stat(path)
+		if err != nil {
 			continue
-		} else if info.IsDir() {
+		}
+		if info.IsDir() {
 			failure = syscall.EISDIR
-		} else if failure = unix.Access(path, unix.X_OK); failure == nil {
+			continue
+		}
+		failure = unix.Access(path, unix.X_OK)
+		if failure == nil {
 			return path, nil
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -17,30 +18,41 @@ const (
 	// outputWindow is how many chunks of a job's output may be on their way from
 	// one host. Past it the ranks block, as they would on a full pipe.
 	outputWindow = 16
-	// lingerTime is how long the ranks' children, such as a tee, may go on
-	// writing after the last rank has exited.
-	lingerTime = time.Second
+	// quietWait is how long the ranks' children may keep the output open before the user is told why the job goes on.
+	quietWait = 10 * time.Second
+	// closeTime is how long the processes of a killed job have to close its output.
+	closeTime = time.Second
 )
 
 // streams relays the standard streams of one job's ranks.
 type streams struct {
-	send    func(*wire.Message)
-	input   chan []byte   // the next chunk for rank 0
-	window  chan struct{} // one element for each Output not yet taken
-	ending  chan struct{} // closed once the job has been killed
-	unheard chan struct{} // closed once nobody is left to take output
-	relays  sync.WaitGroup
-	pipes   []*os.File
+	send        func(*wire.Message)
+	input       chan []byte   // the next chunk of input
+	unacked     chan struct{} // one element for each Output not yet taken
+	ending      chan struct{} // closed once the job has been killed
+	failed      chan struct{} // closed once a rank on any host is known to have failed
+	discarding  chan struct{} // closed once nobody is left to take output
+	relays      sync.WaitGroup
+	pipes       []outputPipe
+	failOnce    sync.Once
+	discardOnce sync.Once
+}
+
+// An outputPipe is the reading end of one stream of one rank.
+type outputPipe struct {
+	file *os.File
+	rank int
 }
 
 func (s *streams) initStreams(send func(*wire.Message)) {
 	s.send = send
+	s.failed = make(chan struct{})
 	s.input = make(chan []byte, 1)
-	s.window = make(chan struct{}, outputWindow)
-	s.ending, s.unheard = make(chan struct{}), make(chan struct{})
+	s.unacked = make(chan struct{}, outputWindow)
+	s.ending, s.discarding = make(chan struct{}), make(chan struct{})
 }
 
-// feedInput returns the standard input of rank 0.
+// feedInput returns the standard input of the rank that reads the client's.
 func (s *streams) feedInput() (*os.File, error) {
 	r, w, err := os.Pipe()
 	if err != nil {
@@ -73,7 +85,7 @@ func (s *streams) relayOutput(rank, spawned int32, stderr bool) (*os.File, error
 	if err != nil {
 		return nil, err
 	}
-	s.pipes = append(s.pipes, r)
+	s.pipes = append(s.pipes, outputPipe{r, int(rank)})
 	s.relays.Go(func() {
 		defer r.Close()
 		out := &relay{streams: s, rank: rank, spawned: spawned, stderr: stderr}
@@ -113,10 +125,10 @@ func (r *relay) copy(pipe io.Reader) error {
 func (r *relay) write(data []byte) {
 	r.midLine = len(data) > 0 && data[len(data)-1] != '\n'
 	select {
-	case r.streams.window <- struct{}{}:
+	case r.streams.unacked <- struct{}{}:
 		out := &wire.Output{Rank: r.rank, Spawned: r.spawned, Stderr: r.stderr, Data: data}
 		r.streams.send(&wire.Message{Body: &wire.Message_Output{Output: out}})
-	case <-r.streams.unheard:
+	case <-r.streams.discarding:
 	}
 }
 
@@ -129,24 +141,82 @@ func unread(pipe *os.File) int64 {
 	return int64(n)
 }
 
-// awaitOutput waits a little for every writer to close its pipe.
-func (s *streams) awaitOutput() {
-	closed := make(chan struct{})
+// hasWriter reports whether some process holds the other end of a pipe.
+func hasWriter(pipe *os.File) (held bool) {
+	if raw, err := pipe.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) {
+			fds := []unix.PollFd{{Fd: int32(fd)}}
+			_, err := unix.Poll(fds, 0)
+			held = err == nil && fds[0].Revents&unix.POLLHUP == 0
+		})
+	}
+	return held
+}
+
+// openRanks returns the ranks whose output can still be written to.
+func (s *streams) openRanks() []int {
+	var ranks []int
+	for _, pipe := range s.pipes {
+		if hasWriter(pipe.file) {
+			ranks = append(ranks, pipe.rank)
+		}
+	}
+	slices.Sort(ranks)
+	return slices.Compact(ranks)
+}
+
+// relayed returns a channel that is closed when every stream has been relayed to its end.
+func (s *streams) relayed() <-chan struct{} {
+	done := make(chan struct{})
 	go func() {
 		s.relays.Wait()
-		close(closed)
+		close(done)
 	}()
-	select {
-	case <-closed:
-	case <-s.ending:
-	case <-time.After(lingerTime):
+	return done
+}
+
+// awaitOutput waits until every writer, such as a rank's tee, has closed its pipe, or the
+// job is killed. If that takes long it calls held. If giveUp is closed first,
+// it returns the ranks whose output is still open. No rank may start any more.
+func (s *streams) awaitOutput(giveUp <-chan struct{}, held func(ranks []int)) (cut []int) {
+	done := s.relayed()
+	overdue := time.After(quietWait)
+	for {
+		select {
+		case <-done:
+			return nil
+		case <-s.ending:
+			return nil
+		case <-giveUp:
+			return s.openRanks()
+		case <-overdue:
+			if ranks := s.openRanks(); len(ranks) > 0 {
+				held(ranks)
+			}
+		}
 	}
 }
 
-// drainOutput relays what the pipes still hold. No rank may start any more.
-func (s *streams) drainOutput() {
-	for _, pipe := range s.pipes {
-		_ = pipe.SetReadDeadline(time.Now())
+// noteFailure bounds the wait for output; see outputLimit.
+func (s *streams) noteFailure() { s.failOnce.Do(func() { close(s.failed) }) }
+
+// drainOutput relays what the pipes of a killed job still hold.
+// It returns the ranks whose streams it had to leave before their end.
+func (s *streams) drainOutput() (cut []int) {
+	done := s.relayed()
+	select {
+	case <-done:
+		return nil
+	case <-s.discarding:
+	case <-time.After(closeTime):
+		cut = s.openRanks()
 	}
-	s.relays.Wait()
+	for _, pipe := range s.pipes {
+		_ = pipe.file.SetReadDeadline(time.Now())
+	}
+	<-done
+	return cut
 }
+
+// discardOutput keeps the ranks from blocking on output that nobody will take.
+func (s *streams) discardOutput() { s.discardOnce.Do(func() { close(s.discarding) }) }

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/gompi-hpc/gompi/internal/job/hardware"
 )
 
 // maxLocalRanks is the most ranks that PMIx can number on one host.
@@ -21,14 +23,14 @@ type Program struct {
 // A Request is a job to be placed.
 type Request struct {
 	Programs []Program
-	PerNode  int  // ranks on each host, in place of its slots; 0 to use the slots
-	ByNode   bool // deal ranks to the hosts in turn, instead of filling one host first
+	Policy
 }
 
 // A Placement says where a job's ranks run.
 type Placement struct {
-	Counts []int   // ranks in each program
-	Ranks  [][]int // for each host of the pool, its ranks in ascending order
+	Counts []int             // ranks in each program
+	Ranks  [][]int           // for each host of the pool, its ranks in ascending order
+	CPUs   [][]hardware.CPUs // for each host, those of each of its ranks; nil if they are unbound
 }
 
 // A candidate is a host that one program may use.
@@ -37,6 +39,7 @@ type candidate struct {
 	slots int // ranks that it is meant to take
 	free  int // ranks that it can take now, within its slots
 	limit int // ranks that it can take beyond them
+	turn  int // ranks that it takes before the next host does
 	busy  bool
 }
 
@@ -44,10 +47,13 @@ type candidate struct {
 // A job with more ranks than slots shares them out evenly, once no other job
 // is on its hosts.
 func Assign(pool []Host, used []int, req Request) (Placement, error) {
-	p := Placement{Ranks: make([][]int, len(pool))}
+	if req.Pins != nil {
+		return assignPinned(pool, used, req)
+	}
+	p := Placement{Ranks: make([][]int, len(pool)), CPUs: make([][]hardware.CPUs, len(pool))}
 	next := 0
 	for _, program := range req.Programs {
-		candidates, err := p.candidates(pool, used, program.Hosts, req.PerNode)
+		candidates, err := p.candidates(pool, used, program.Hosts, req.Policy)
 		if err != nil {
 			return Placement{}, err
 		}
@@ -61,10 +67,13 @@ func Assign(pool []Host, used []int, req Request) (Placement, error) {
 				count = min(count+c.slots, MaxRanks+1)
 			}
 		}
+		if count == 0 && len(candidates) > 0 {
+			count = 1 // no host can hold a rank, and share says why
+		}
 		if count < 1 || count > MaxRanks-next {
 			return Placement{}, fmt.Errorf("a job has 1 to %d ranks", MaxRanks)
 		}
-		quotas, err := share(candidates, count, req)
+		quotas, err := share(candidates, count, req.Policy)
 		if err != nil {
 			return Placement{}, err
 		}
@@ -73,7 +82,8 @@ func Assign(pool []Host, used []int, req Request) (Placement, error) {
 				for quotas[i] > 0 {
 					p.Ranks[c.index] = append(p.Ranks[c.index], next)
 					next++
-					if quotas[i]--; req.ByNode {
+					quotas[i]--
+					if req.ByNode {
 						break
 					}
 				}
@@ -81,17 +91,18 @@ func Assign(pool []Host, used []int, req Request) (Placement, error) {
 		}
 		p.Counts = append(p.Counts, count)
 	}
+	if req.NeedsMachines() || req.RankBy != "" {
+		err := p.bind(pool, req.Policy)
+		return p, err
+	}
 	return p, nil
 }
 
-func (p Placement) candidates(pool []Host, used []int, hosts []Host, perNode int) ([]candidate, error) {
+func (p Placement) candidates(pool []Host, used []int, hosts []Host, policy Policy) ([]candidate, error) {
 	if hosts == nil {
 		hosts = pool
 	}
-	index := make(map[string]int, len(pool))
-	for i, h := range pool {
-		index[h.Name] = i
-	}
+	index := indexByName(pool)
 	candidates := make([]candidate, 0, len(hosts))
 	for _, h := range hosts {
 		i, ok := index[h.Name]
@@ -101,58 +112,101 @@ func (p Placement) candidates(pool []Host, used []int, hosts []Host, perNode int
 		if !h.Counted {
 			h.Slots = pool[i].Slots
 		}
-		mine := len(p.Ranks[i])
-		c := candidate{index: i, slots: h.Slots, limit: maxLocalRanks, busy: used[i] > 0}
-		if perNode > 0 {
-			c.slots, c.limit = perNode, min(c.limit, perNode)
+		c, err := newCandidate(pool[i], h.Slots, used[i], len(p.Ranks[i]), policy)
+		if err != nil {
+			return nil, err
 		}
-		if pool[i].MaxSlots > 0 {
-			c.limit = min(c.limit, pool[i].MaxSlots)
-		}
-		c.limit = max(0, c.limit-mine)
-		c.free = min(max(0, c.slots-mine), c.limit)
-		if left := max(0, pool[i].Slots-used[i]-mine); c.busy && left < c.free {
-			c.free = left
-			if perNode > 0 {
-				c.free = 0 // wait for all of them rather than take fewer
-			}
-		}
+		c.index = i
 		candidates = append(candidates, c)
 	}
 	return candidates, nil
 }
 
+func indexByName(pool []Host) map[string]int {
+	index := make(map[string]int, len(pool))
+	for i, h := range pool {
+		index[h.Name] = i
+	}
+	return index
+}
+
+// newCandidate offers a program so many slots of host, on which other jobs have used ranks and this one has mine.
+func newCandidate(host Host, slots, used, mine int, policy Policy) (candidate, error) {
+	fit, err := policy.fit(host)
+	if err != nil {
+		return candidate{}, err
+	}
+	c := candidate{slots: min(slots, fit.room), limit: maxLocalRanks, turn: fit.turn, busy: used > 0}
+	if fit.perNode > 0 {
+		c.slots, c.limit = fit.perNode, min(c.limit, fit.perNode)
+	}
+	if host.MaxSlots > 0 {
+		c.limit = min(c.limit, host.MaxSlots)
+	}
+	if policy.NoOversubscribe {
+		c.limit = min(c.limit, slots)
+	}
+	if policy.exclusive() {
+		c.limit = min(c.limit, fit.room)
+	}
+	c.limit = max(0, c.limit-mine)
+	c.free = min(max(0, c.slots-mine), c.limit)
+	if left := max(0, min(host.Slots-used, fit.roomNow)-mine); c.busy && left < c.free {
+		c.free = left
+		if fit.perNode > 0 {
+			c.free = 0 // wait for all of them rather than take fewer
+		}
+	}
+	return c, nil
+}
+
 // share returns how many of count ranks each candidate takes.
-func share(candidates []candidate, count int, req Request) ([]int, error) {
+func share(candidates []candidate, count int, policy Policy) ([]int, error) {
 	quotas := make([]int, len(candidates))
 	left := count
-	// fill hands out at most step ranks to each host in turn, up to its room.
-	fill := func(step int, room func(candidate) int) {
+	// fill hands out ranks to each host in turn, up to its room.
+	fill := func(offer func(candidate) (turn, room int)) {
 		for before := -1; left > 0 && left != before; {
 			before = left
 			for i, c := range candidates {
-				n := min(step, left, room(c)-quotas[i])
+				turn, room := offer(c)
+				n := min(turn, left, room-quotas[i])
 				quotas[i] += n
 				left -= n
 			}
 		}
 	}
-	step := count
-	if req.ByNode {
-		step = 1
-	}
-	fill(step, func(c candidate) int { return c.free })
+	fill(func(c candidate) (int, int) { return c.turn, c.free })
 	mustWait := left > 0 && slices.ContainsFunc(candidates, func(c candidate) bool { return c.busy })
-	fill(1, func(c candidate) int { return c.limit })
+	fill(func(c candidate) (int, int) { return 1, c.limit })
 	switch {
-	case left > 0 && req.PerNode > 0:
-		return nil, fmt.Errorf("%d ranks do not fit: at %d a node there is room for %d; add hosts or raise --ppn", count, req.PerNode, count-left)
 	case left > 0:
-		return nil, fmt.Errorf("%d ranks do not fit: the hosts have room for %d (max_slots, and at most %d each); add hosts", count, count-left, maxLocalRanks)
+		return nil, doNotFit(count, count-left, policy)
 	case mustWait:
 		return nil, ErrBusy
 	}
 	return quotas, nil
+}
+
+func doNotFit(count, room int, p Policy) error {
+	problem := fmt.Sprint(count, " ranks do not fit")
+	if count == 1 {
+		problem = "the rank does not fit"
+	}
+	switch {
+	case p.NoOversubscribe:
+		return fmt.Errorf("%s: the hosts have room for %d; add slots, or leave out NOOVERSUBSCRIBE", problem, room)
+	case p.PerNode > 0:
+		return fmt.Errorf("%s: at %d a node there is room for %d; add hosts or raise --ppn", problem, p.PerNode, room)
+	case p.PerObject > 0:
+		return fmt.Errorf("%s: at %d a %s there is room for %d; add hosts or raise the number", problem, p.PerObject, p.MapBy, room)
+	case p.NoOverload:
+		return fmt.Errorf("%s: the hosts have CPUs for %d; add hosts, or leave out no-overload", problem, room)
+	case p.exclusive():
+		return fmt.Errorf("%s: with %s each, within a %s, there is room for %d; add hosts, lower PE, or add --oversubscribe to let ranks share CPUs",
+			problem, plural(p.PE, p.bindLevel()), p.mapLevel(), room)
+	}
+	return fmt.Errorf("%s: the hosts have room for %d (max_slots, and at most %d each); add hosts", problem, room, maxLocalRanks)
 }
 
 // Merge returns every host of lists once, with the most slots that any gives it.

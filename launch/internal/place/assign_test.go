@@ -25,10 +25,10 @@ func TestAssign(t *testing.T) {
 	}{
 		"one for each slot":  {req: Request{Programs: count(0)}, want: "[[0 1] [2 3 4]]"},
 		"by slot":            {req: Request{Programs: count(3)}, want: "[[0 1] [2]]"},
-		"by node":            {req: Request{Programs: count(5), ByNode: true}, want: "[[0 2] [1 3 4]]"},
+		"by node":            {req: Request{Programs: count(5), Policy: Policy{ByNode: true}}, want: "[[0 2] [1 3 4]]"},
 		"oversubscribed":     {req: Request{Programs: count(9)}, want: "[[0 1 2 3 4] [5 6 7 8]]"},
-		"per node":           {req: Request{Programs: count(0), PerNode: 3}, want: "[[0 1 2] [3 4 5]]"},
-		"per node, too many": {req: Request{Programs: count(3), PerNode: 1}, want: "3 ranks do not fit: at 1 a node there is room for 2"},
+		"per node":           {req: Request{Programs: count(0), Policy: Policy{PerNode: 3}}, want: "[[0 1 2] [3 4 5]]"},
+		"per node, too many": {req: Request{Programs: count(3), Policy: Policy{PerNode: 1}}, want: "3 ranks do not fit: at 1 a node there is room for 2"},
 		"several programs":   {req: Request{Programs: count(0, 3)}, want: "[[0 1] [2 3]]"},
 		"own hosts":          {req: Request{Programs: []Program{{1, onB}, {3, nil}}}, want: "[[1 2] [0 3]]"},
 		"the pool's slots":   {req: Request{Programs: []Program{{0, onB}}}, want: "[[] [0 1 2]]"},
@@ -57,7 +57,7 @@ func TestAssignProperties(t *testing.T) {
 			pool[i] = Host{Name: fmt.Sprint(i), Slots: 1 + random.IntN(4)}
 			used = append(used, random.IntN(3)/2*random.IntN(pool[i].Slots+2))
 		}
-		req, size := Request{ByNode: random.IntN(2) == 0}, 0
+		req, size := Request{Policy: Policy{ByNode: random.IntN(2) == 0}}, 0
 		for range 1 + random.IntN(3) {
 			req.Programs = append(req.Programs, Program{Count: 1 + random.IntN(6)})
 			size += req.Programs[len(req.Programs)-1].Count

@@ -1,28 +1,27 @@
 // Package place decides where ranks run. It reads the hosts that a user or a
-// Slurm allocation names, with their slots, and deals ranks out over them.
-// It starts nothing and does not resolve names.
+// Slurm allocation names, with their slots, and deals ranks out over them. If a
+// Policy asks, it then maps each host's ranks to the objects of its Machine,
+// numbers them, and chooses their CPUs. It starts nothing, binds nothing, and
+// does not resolve names.
 package place
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
-	"io"
 	"net/netip"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/gompi-hpc/gompi/internal/hostlist"
+	"github.com/gompi-hpc/gompi/internal/job/hardware"
+	"github.com/gompi-hpc/gompi/internal/job/hostlist"
 )
 
 // Limits on what a user may ask for.
 const (
-	MaxRanks    = 1 << 24  // ranks in a job, and slots on a host
-	maxHostfile = 16 << 20 // bytes in a hostfile
-	maxNames    = 1 << 20  // names in a list or hostfile, repeats included
-	maxLine     = 4096     // bytes in one of its lines
+	MaxRanks = 1 << 24 // ranks in a job, and slots on a host
+	maxNames = 1 << 20 // names in a list or hostfile, repeats included
+	maxLine  = 4096    // bytes in a line of a hostfile
 )
 
 // A Host is a machine and the number of ranks that it is meant to hold.
@@ -31,6 +30,9 @@ type Host struct {
 	Slots    int
 	MaxSlots int  // ranks that it may hold when a job has more ranks than slots; 0 for any number
 	Counted  bool // the user gave Slots, by a number or by repeating the name
+
+	Machine hardware.Machine // nil until its daemon has described it
+	Bound   []hardware.CPUs  // of each bound rank of other jobs
 }
 
 // Names returns the name of each host.
@@ -42,6 +44,8 @@ func Names(hosts []Host) []string {
 	return names
 }
 
+var errTooManyNames = fmt.Errorf("more than %d names", maxNames)
+
 // hostSet adds up the slots of a name that is given several times.
 type hostSet struct {
 	hosts []Host
@@ -50,8 +54,9 @@ type hostSet struct {
 }
 
 func (s *hostSet) add(h Host) error {
-	if s.added++; s.added > maxNames {
-		return fmt.Errorf("more than %d names", maxNames)
+	s.added++
+	if s.added > maxNames {
+		return errTooManyNames
 	}
 	i, seen := s.index[h.Name]
 	if !seen {
@@ -61,12 +66,14 @@ func (s *hostSet) add(h Host) error {
 		if s.index == nil {
 			s.index = map[string]int{}
 		}
-		s.index[h.Name], s.hosts = len(s.hosts), append(s.hosts, h)
+		s.index[h.Name] = len(s.hosts)
+		s.hosts = append(s.hosts, h)
 		return nil
 	}
 	known := &s.hosts[i]
 	known.Counted = true
-	if known.Slots += h.Slots; known.Slots > MaxRanks {
+	known.Slots += h.Slots
+	if known.Slots > MaxRanks {
 		return fmt.Errorf("%s has more than %d slots", h.Name, MaxRanks)
 	}
 	if known.MaxSlots == 0 || h.MaxSlots == 0 {
@@ -77,30 +84,20 @@ func (s *hostSet) add(h Host) error {
 	return nil
 }
 
-// addEntry reads NAMES[:SLOTS] followed by any slots=N and max_slots=N words.
-func (s *hostSet) addEntry(entry string, options []string) error {
+// addEntry reads NAMES[:SLOTS].
+func (s *hostSet) addEntry(entry string, keys hostKeys) error {
 	list, slots, err := cutSlots(entry)
 	if err != nil {
 		return err
 	}
-	limit := 0
-	for _, option := range options {
-		key, value, _ := strings.Cut(option, "=")
-		count := &slots
-		switch strings.ToLower(key) {
-		case "slots", "count", "cpu":
-		case "max_slots", "max-slots":
-			count = &limit
-		default:
-			return fmt.Errorf("%.40q is not slots=N or max_slots=N", option)
-		}
-		if *count != 0 {
-			return fmt.Errorf("%s is given twice", key)
-		}
-		if *count, err = parseSlots(value); err != nil {
-			return err
-		}
+	if slots != 0 && (keys.slots != 0 || keys.noSlots) {
+		return errors.New("slots is given twice")
 	}
+	if keys.noSlots {
+		return nil
+	}
+	slots = max(slots, keys.slots)
+	limit := keys.maxSlots
 	counted := slots != 0
 	if !counted {
 		slots = max(limit, 1)
@@ -109,8 +106,8 @@ func (s *hostSet) addEntry(entry string, options []string) error {
 		return fmt.Errorf("max_slots=%d is less than its %d slots", limit, slots)
 	}
 	names, err := expandNames(list)
-	for _, name := range names {
-		if err := s.add(Host{name, slots, limit, counted}); err != nil {
+	for _, name := range keys.withUser(names) {
+		if err := s.add(Host{Name: name, Slots: slots, MaxSlots: limit, Counted: counted}); err != nil {
 			return err
 		}
 	}
@@ -171,7 +168,7 @@ func ParseHosts(list string) ([]Host, error) {
 	}
 	var set hostSet
 	for _, entry := range hostlist.Split(list) {
-		if err := set.addEntry(entry, nil); err != nil {
+		if err := set.addEntry(entry, hostKeys{}); err != nil {
 			return nil, err
 		}
 	}
@@ -180,44 +177,6 @@ func ParseHosts(list string) ([]Host, error) {
 	}
 	return set.hosts, nil
 }
-
-// ReadHostfile reads one host a line, as "NAME slots=N" or "NAME:N". Errors
-// start with name and the number of the line.
-func ReadHostfile(name string, r io.Reader) ([]Host, error) {
-	var set hostSet
-	spaced := regexp.MustCompile(`\s*=\s*|\s*:\s*\d`)
-	lines := bufio.NewScanner(r)
-	lines.Buffer(nil, maxLine)
-	number, size := 1, 0
-	for ; lines.Scan(); number++ {
-		if size += len(lines.Bytes()) + 1; size > maxHostfile {
-			return nil, fmt.Errorf("%s is larger than %d MiB", name, maxHostfile>>20)
-		}
-		line := strings.TrimPrefix(lines.Text(), "\ufeff")
-		if strings.ContainsAny(line, "\x00\r") {
-			return nil, fmt.Errorf("%s:%d: not plain text; save the file as UTF-8 with LF or CRLF line ends", name, number)
-		}
-		line, _, _ = strings.Cut(line, "#")
-		words := strings.Fields(spaced.ReplaceAllStringFunc(line, squeeze))
-		if len(words) == 0 {
-			continue
-		}
-		if err := set.addEntry(words[0], words[1:]); err != nil {
-			return nil, fmt.Errorf("%s:%d: %w; a line is NAME, NAME:N or NAME slots=N", name, number, err)
-		}
-	}
-	switch err := lines.Err(); {
-	case errors.Is(err, bufio.ErrTooLong):
-		return nil, fmt.Errorf("%s:%d: the line is longer than %d bytes", name, number, maxLine)
-	case err != nil:
-		return nil, err
-	case len(set.hosts) == 0:
-		return nil, fmt.Errorf("%s names no host", name)
-	}
-	return set.hosts, nil
-}
-
-func squeeze(text string) string { return strings.Join(strings.Fields(text), "") }
 
 // SlurmAllocation returns the hosts of the allocation that getenv describes,
 // with one slot for each task that it asked for. It returns nil outside one.

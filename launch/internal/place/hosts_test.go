@@ -26,6 +26,8 @@ func TestHostfileForms(t *testing.T) {
 		"\ufeff# hosts\r\n\r\na slots=2 # big\r\n  b\t\r\n",
 		"a SLOTS = 2\nb : 1\n",
 		"a: 2\nb\u00a0slots=1\n",
+		"// c\na /* x\nz */\na // y\n/**/b",
+		"a:2\n^c\nb\nc\nme@d\n^d\nhead slots=0\n",
 		"a count=02\nb cpu=1\n",
 	} {
 		if got := describe(ReadHostfile("f", strings.NewReader(text))); got != "a:2 b:1" {
@@ -36,21 +38,32 @@ func TestHostfileForms(t *testing.T) {
 
 func TestHostfile(t *testing.T) {
 	for text, want := range map[string]string{
-		"n[1-2] slots=2 max_slots=4\nx max-slots=3": "n1:2/4 n2:2/4 x:3/3",
-		"fd00::1 slots=2\n[fd00::2]:3\nme@c":        "fd00::1:2 fd00::2:3 me@c:1",
-		"a\n\nb slots=x":                            `f:3: slot count "x" is not a number`,
-		"a:0":                                       `f:1: slot count "0"`,
-		"a 4":                                       `f:1: "4" is not slots=N`,
-		"a:2 slots=3":                               "f:1: slots is given twice",
-		"a slots=3 max_slots=2":                     "f:1: max_slots=2 is less than its 3 slots",
-		"a,4":                                       `f:1: "4" is not a host name`,
-		"-oProxyCommand":                            `f:1: "-oProxyCommand" is not a host name`,
-		"a;b":                                       `f:1: "a;b" is not a host name`,
-		":4":                                        "f:1: the host name is missing",
-		"\xff\xfea\x00\n\x00":                       "f:1: not plain text",
-		"# c\ra\rb\r":                               "f:1: not plain text",
-		"# nothing\n":                               "f names no host",
-		"a\n" + strings.Repeat("b", 5000):           "f:2: the line is longer than 4096 bytes",
+		"n[1-2] slots=2 max_slots=4\nx max-slots=3":    "n1:2/4 n2:2/4 x:3/3",
+		"fd00::1 slots=2\n[fd00::2]:3\nme@c":           "fd00::1:2 fd00::2:3 me@c:1",
+		"a\n\nb slots=x":                               `f:3: slot count "x" is not a number`,
+		"a slots-max=2\nb MAX_CPU=3\nc count_max=4":    "a:2/2 b:3/3 c:4/4",
+		"a:2 user=me\nb username=you\nx@c user-name=7": "me@a:2 you@b:1 7@c:1",
+		"a user=-oProxyCommand":                        `f:1: "-oProxyCommand" is not a user's name`,
+		"a port=2222":                                  "f:1: cannot honour port=",
+		"a:2 binding=user:0,1":                         "f:1: cannot honour binding=",
+		"a cores-per-socket=4":                         "f:1: cannot honour cores_per_socket=",
+		"a slots=1 count=2":                            "f:1: count is given twice",
+		"+n0":                                          "f:1: cannot honour the relative host",
+		"rank 0=a slot=1":                              "f:1: this is a line of a rankfile",
+		"a /* b":                                       "f ends inside a /* comment",
+		"a\n^a":                                        "f names no host",
+		"a:0":                                          `f:1: slot count "0"`,
+		"a 4":                                          `f:1: "4" is not slots=N`,
+		"a:2 slots=3":                                  "f:1: slots is given twice",
+		"a slots=3 max_slots=2":                        "f:1: max_slots=2 is less than its 3 slots",
+		"a,4":                                          `f:1: "4" is not a host name`,
+		"-oProxyCommand":                               `f:1: "-oProxyCommand" is not a host name`,
+		"a;b":                                          `f:1: "a;b" is not a host name`,
+		":4":                                           "f:1: the host name is missing",
+		"\xff\xfea\x00\n\x00":                          "f:1: not plain text",
+		"# c\ra\rb\r":                                  "f:1: not plain text",
+		"# nothing\n":                                  "f names no host",
+		"a\n" + strings.Repeat("b", 5000):              "f:2: the line is longer than 4096 bytes",
 		strings.Repeat("#"+strings.Repeat(" ", 4000)+"\n", 4200): "f is larger than 16 MiB",
 	} {
 		if got := describe(ReadHostfile("f", strings.NewReader(text))); !strings.HasPrefix(got, want) {
@@ -88,7 +101,7 @@ func TestSlurmAllocation(t *testing.T) {
 }
 
 func FuzzHostfile(f *testing.F) {
-	for _, seed := range []string{"a slots=2 max_slots=4\r\n# c\nb:3\n", "n[1-3]:2", "[::1]:2\n::1"} {
+	for _, seed := range []string{"a slots=2 max_slots=4\r\n# c\nb:3\n", "n[1-3]:2 user=me\n^n2 /* a\n*/ x slots=0 // b", "[::1]:2\n::1"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

@@ -6,17 +6,14 @@ package wire
 //go:generate protoc --go_out=. --go_opt=paths=source_relative launch.proto
 
 import (
-	"bufio"
 	"fmt"
 	"net"
 	"os"
-	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
-	"google.golang.org/protobuf/encoding/protodelim"
 
-	"github.com/gompi-hpc/gompi/internal/socket"
+	"github.com/gompi-hpc/gompi/internal/net/framed"
 )
 
 const (
@@ -33,29 +30,17 @@ const (
 
 // Conn is a connection whose Send never blocks. Its queue stays short because
 // Input and Output, the only endless traffic, wait for their Taken answers.
-type Conn struct {
-	conn   net.Conn
-	reader *bufio.Reader
-
-	mu      sync.Mutex
-	changed sync.Cond
-	queue   []*Message
-	closed  bool
-	writer  sync.WaitGroup
-}
+type Conn struct{ framed *framed.Conn }
 
 // NewConn takes over conn.
 func NewConn(conn net.Conn) *Conn {
-	c := &Conn{conn: conn, reader: bufio.NewReader(conn)}
-	c.changed.L = &c.mu
-	c.writer.Go(c.write)
-	return c
+	return &Conn{framed.NewConn(framed.NewQueue(conn), framed.Format{Varint: true, Max: MaxMessage}, 4096)}
 }
 
 // FileConn takes over the socket f.
 func FileConn(f *os.File) (*Conn, error) {
 	defer f.Close()
-	conn, err := socket.FileConn(f)
+	conn, err := net.FileConn(f)
 	if err != nil {
 		return nil, err
 	}
@@ -85,51 +70,14 @@ func Pair() (*Conn, *os.File, error) {
 	return conn, theirs, nil
 }
 
-// Send queues m, which must not be changed afterwards. A broken connection
-// shows in Receive.
-func (c *Conn) Send(m *Message) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.closed {
-		return
-	}
-	c.queue = append(c.queue, m)
-	c.changed.Signal()
-}
-
-func (c *Conn) write() {
-	w := bufio.NewWriter(c.conn)
-	for {
-		c.mu.Lock()
-		for len(c.queue) == 0 && !c.closed {
-			c.changed.Wait()
-		}
-		batch := c.queue
-		c.queue = nil
-		c.mu.Unlock()
-		if len(batch) == 0 {
-			return
-		}
-		for _, m := range batch {
-			_, _ = protodelim.MarshalTo(w, m)
-		}
-		_ = w.Flush()
-	}
-}
+// Send queues m. A broken connection shows in Receive, and a message past MaxMessage breaks it.
+func (c *Conn) Send(m *Message) { c.framed.Send(m) }
 
 // Receive returns the next message. One goroutine at a time may call it.
 func (c *Conn) Receive() (*Message, error) {
 	m := new(Message)
-	return m, protodelim.UnmarshalOptions{MaxSize: MaxMessage}.UnmarshalFrom(c.reader, m)
+	return m, c.framed.Receive(m)
 }
 
 // Close writes what is queued and closes the connection.
-func (c *Conn) Close() {
-	c.mu.Lock()
-	c.closed = true
-	c.changed.Signal()
-	c.mu.Unlock()
-	_ = c.conn.SetWriteDeadline(time.Now().Add(flushTime))
-	c.writer.Wait()
-	c.conn.Close()
-}
+func (c *Conn) Close() { c.framed.Close(time.Now().Add(flushTime)) }

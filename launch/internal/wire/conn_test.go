@@ -7,7 +7,7 @@ import (
 	"net"
 	"testing"
 
-	"google.golang.org/protobuf/encoding/protodelim"
+	"github.com/gompi-hpc/gompi/internal/net/framed"
 )
 
 func TestSendNeverBlocksAndCloseFlushes(t *testing.T) {
@@ -31,7 +31,7 @@ func TestOversizedMessageIsRefusedUnread(t *testing.T) {
 	near, far := net.Pipe()
 	go func() { _, _ = near.Write(binary.AppendUvarint(nil, MaxMessage+1)) }()
 	_, err := NewConn(far).Receive()
-	if _, ok := errors.AsType[*protodelim.SizeTooLargeError](err); !ok {
+	if !errors.Is(err, framed.ErrTooLarge) {
 		t.Errorf("got %v", err)
 	}
 }

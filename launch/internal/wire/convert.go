@@ -24,6 +24,9 @@ func PlaceHosts(hosts []*Host) []place.Host {
 	return out
 }
 
+// NoJob is the job of a Signal by which a daemon says that it got SIGTERM itself.
+const NoJob = 0
+
 // NewSignal returns a message that sends sig to every rank of job.
 func NewSignal(job uint64, sig syscall.Signal) *Message {
 	return &Message{Job: job, Body: &Message_Signal{&Signal{Number: int32(sig)}}}
@@ -41,7 +44,7 @@ func NewFailure(job uint64, code int, reason string) *Message {
 
 // Request returns what decides the job's placement.
 func (s *Submit) Request() place.Request {
-	req := place.Request{PerNode: int(s.PerNode), ByNode: s.ByNode}
+	req := place.Request{Policy: s.PlacePolicy()}
 	for _, p := range s.Programs {
 		req.Programs = append(req.Programs, place.Program{Count: int(p.Count), Hosts: PlaceHosts(p.Hosts)})
 	}

@@ -10,12 +10,11 @@
 package wire
 
 import (
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
-
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 )
 
 const (
@@ -46,6 +45,8 @@ type Message struct {
 	//	*Message_Query
 	//	*Message_Status
 	//	*Message_Relay
+	//	*Message_Detach
+	//	*Message_Machine
 	Body          isMessage_Body `protobuf_oneof:"body"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -239,6 +240,24 @@ func (x *Message) GetRelay() *Relay {
 	return nil
 }
 
+func (x *Message) GetDetach() *Detach {
+	if x != nil {
+		if x, ok := x.Body.(*Message_Detach); ok {
+			return x.Detach
+		}
+	}
+	return nil
+}
+
+func (x *Message) GetMachine() *Machine {
+	if x != nil {
+		if x, ok := x.Body.(*Message_Machine); ok {
+			return x.Machine
+		}
+	}
+	return nil
+}
+
 type isMessage_Body interface {
 	isMessage_Body()
 }
@@ -252,7 +271,7 @@ type Message_Submit struct {
 }
 
 type Message_Start struct {
-	Start *Start `protobuf:"bytes,4,opt,name=start,proto3,oneof"` // controller to daemon
+	Start *Start `protobuf:"bytes,4,opt,name=start,proto3,oneof"` // controller to daemon; with only the size, to the client
 }
 
 type Message_Signal struct {
@@ -260,7 +279,7 @@ type Message_Signal struct {
 }
 
 type Message_Input struct {
-	Input *Input `protobuf:"bytes,6,opt,name=input,proto3,oneof"` // client to rank 0's daemon
+	Input *Input `protobuf:"bytes,6,opt,name=input,proto3,oneof"` // client to the daemon of the rank that reads it
 }
 
 type Message_InputTaken struct {
@@ -280,11 +299,11 @@ type Message_Notice struct {
 }
 
 type Message_Failure struct {
-	Failure *Failure `protobuf:"bytes,11,opt,name=failure,proto3,oneof"` // client or daemon to controller: end the job
+	Failure *Failure `protobuf:"bytes,11,opt,name=failure,proto3,oneof"` // client or daemon to controller: end the job; to a client: its lent output has failed
 }
 
 type Message_Exits struct {
-	Exits *Exits `protobuf:"bytes,12,opt,name=exits,proto3,oneof"` // daemon to controller, last of a job
+	Exits *Exits `protobuf:"bytes,12,opt,name=exits,proto3,oneof"` // daemon to controller, last of a job; the first with a failure goes on to the other daemons
 }
 
 type Message_Result struct {
@@ -305,6 +324,14 @@ type Message_Status struct {
 
 type Message_Relay struct {
 	Relay *Relay `protobuf:"bytes,17,opt,name=relay,proto3,oneof"` // between a job's head and servers
+}
+
+type Message_Detach struct {
+	Detach *Detach `protobuf:"bytes,18,opt,name=detach,proto3,oneof"` // to the controller: the client has gone, but its streams are still served
+}
+
+type Message_Machine struct {
+	Machine *Machine `protobuf:"bytes,30,opt,name=machine,proto3,oneof"` // controller to daemon, empty and for no job; and the answer
 }
 
 func (*Message_Join) isMessage_Body() {}
@@ -338,6 +365,10 @@ func (*Message_Query) isMessage_Body() {}
 func (*Message_Status) isMessage_Body() {}
 
 func (*Message_Relay) isMessage_Body() {}
+
+func (*Message_Detach) isMessage_Body() {}
+
+func (*Message_Machine) isMessage_Body() {}
 
 type Join struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -474,6 +505,7 @@ type Program struct {
 	Dir           []byte                 `protobuf:"bytes,3,opt,name=dir,proto3" json:"dir,omitempty"`
 	Count         int32                  `protobuf:"varint,4,opt,name=count,proto3" json:"count,omitempty"`
 	Hosts         []*Host                `protobuf:"bytes,5,rep,name=hosts,proto3" json:"hosts,omitempty"`
+	Restricted    bool                   `protobuf:"varint,6,opt,name=restricted,proto3" json:"restricted,omitempty"` // it gets little of the Submit's environ
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -543,6 +575,98 @@ func (x *Program) GetHosts() []*Host {
 	return nil
 }
 
+func (x *Program) GetRestricted() bool {
+	if x != nil {
+		return x.Restricted
+	}
+	return false
+}
+
+// Streams is a launch.Streams, with absolute paths.
+type Streams struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	InputRank     int32                  `protobuf:"varint,1,opt,name=input_rank,json=inputRank,proto3" json:"input_rank,omitempty"`
+	MergeErrors   bool                   `protobuf:"varint,2,opt,name=merge_errors,json=mergeErrors,proto3" json:"merge_errors,omitempty"`
+	Quiet         bool                   `protobuf:"varint,3,opt,name=quiet,proto3" json:"quiet,omitempty"`
+	OutputFile    []byte                 `protobuf:"bytes,4,opt,name=output_file,json=outputFile,proto3" json:"output_file,omitempty"`
+	ErrorFile     []byte                 `protobuf:"bytes,5,opt,name=error_file,json=errorFile,proto3" json:"error_file,omitempty"`
+	CopyToConsole bool                   `protobuf:"varint,6,opt,name=copy_to_console,json=copyToConsole,proto3" json:"copy_to_console,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Streams) Reset() {
+	*x = Streams{}
+	mi := &file_launch_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Streams) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Streams) ProtoMessage() {}
+
+func (x *Streams) ProtoReflect() protoreflect.Message {
+	mi := &file_launch_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Streams.ProtoReflect.Descriptor instead.
+func (*Streams) Descriptor() ([]byte, []int) {
+	return file_launch_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Streams) GetInputRank() int32 {
+	if x != nil {
+		return x.InputRank
+	}
+	return 0
+}
+
+func (x *Streams) GetMergeErrors() bool {
+	if x != nil {
+		return x.MergeErrors
+	}
+	return false
+}
+
+func (x *Streams) GetQuiet() bool {
+	if x != nil {
+		return x.Quiet
+	}
+	return false
+}
+
+func (x *Streams) GetOutputFile() []byte {
+	if x != nil {
+		return x.OutputFile
+	}
+	return nil
+}
+
+func (x *Streams) GetErrorFile() []byte {
+	if x != nil {
+		return x.ErrorFile
+	}
+	return nil
+}
+
+func (x *Streams) GetCopyToConsole() bool {
+	if x != nil {
+		return x.CopyToConsole
+	}
+	return false
+}
+
 type Submit struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Programs      []*Program             `protobuf:"bytes,1,rep,name=programs,proto3" json:"programs,omitempty"`
@@ -552,14 +676,19 @@ type Submit struct {
 	BindTo        string                 `protobuf:"bytes,5,opt,name=bind_to,json=bindTo,proto3" json:"bind_to,omitempty"`
 	TimeoutNanos  int64                  `protobuf:"varint,6,opt,name=timeout_nanos,json=timeoutNanos,proto3" json:"timeout_nanos,omitempty"`
 	HasInput      bool                   `protobuf:"varint,7,opt,name=has_input,json=hasInput,proto3" json:"has_input,omitempty"`
+	Streams       *Streams               `protobuf:"bytes,10,opt,name=streams,proto3" json:"streams,omitempty"`
 	SharesHosts   bool                   `protobuf:"varint,8,opt,name=shares_hosts,json=sharesHosts,proto3" json:"shares_hosts,omitempty"` // with other jobs, as in a DVM
+	TagOutput     bool                   `protobuf:"varint,9,opt,name=tag_output,json=tagOutput,proto3" json:"tag_output,omitempty"`
+	Policy        *Policy                `protobuf:"bytes,20,opt,name=policy,proto3" json:"policy,omitempty"`
+	SpareHosts    []*Host                `protobuf:"bytes,40,rep,name=spare_hosts,json=spareHosts,proto3" json:"spare_hosts,omitempty"` // given by the user, but with no daemon until ranks are spawned there
+	Launcher      string                 `protobuf:"bytes,41,opt,name=launcher,proto3" json:"launcher,omitempty"`                       // for those
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Submit) Reset() {
 	*x = Submit{}
-	mi := &file_launch_proto_msgTypes[4]
+	mi := &file_launch_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -571,7 +700,7 @@ func (x *Submit) String() string {
 func (*Submit) ProtoMessage() {}
 
 func (x *Submit) ProtoReflect() protoreflect.Message {
-	mi := &file_launch_proto_msgTypes[4]
+	mi := &file_launch_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -584,7 +713,7 @@ func (x *Submit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Submit.ProtoReflect.Descriptor instead.
 func (*Submit) Descriptor() ([]byte, []int) {
-	return file_launch_proto_rawDescGZIP(), []int{4}
+	return file_launch_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Submit) GetPrograms() []*Program {
@@ -636,11 +765,359 @@ func (x *Submit) GetHasInput() bool {
 	return false
 }
 
+func (x *Submit) GetStreams() *Streams {
+	if x != nil {
+		return x.Streams
+	}
+	return nil
+}
+
 func (x *Submit) GetSharesHosts() bool {
 	if x != nil {
 		return x.SharesHosts
 	}
 	return false
+}
+
+func (x *Submit) GetTagOutput() bool {
+	if x != nil {
+		return x.TagOutput
+	}
+	return false
+}
+
+func (x *Submit) GetPolicy() *Policy {
+	if x != nil {
+		return x.Policy
+	}
+	return nil
+}
+
+func (x *Submit) GetSpareHosts() []*Host {
+	if x != nil {
+		return x.SpareHosts
+	}
+	return nil
+}
+
+func (x *Submit) GetLauncher() string {
+	if x != nil {
+		return x.Launcher
+	}
+	return ""
+}
+
+// With a Submit's per_node, by_node and bind_to, this is a place.Policy.
+type Policy struct {
+	state           protoimpl.MessageState `protogen:"open.v1"`
+	MapBy           string                 `protobuf:"bytes,1,opt,name=map_by,json=mapBy,proto3" json:"map_by,omitempty"`
+	PerObject       int32                  `protobuf:"varint,2,opt,name=per_object,json=perObject,proto3" json:"per_object,omitempty"`
+	Span            bool                   `protobuf:"varint,3,opt,name=span,proto3" json:"span,omitempty"`
+	Pe              int32                  `protobuf:"varint,4,opt,name=pe,proto3" json:"pe,omitempty"`
+	NoOversubscribe bool                   `protobuf:"varint,5,opt,name=no_oversubscribe,json=noOversubscribe,proto3" json:"no_oversubscribe,omitempty"`
+	ThreadCpus      bool                   `protobuf:"varint,6,opt,name=thread_cpus,json=threadCpus,proto3" json:"thread_cpus,omitempty"`
+	CpuSet          []int32                `protobuf:"varint,7,rep,packed,name=cpu_set,json=cpuSet,proto3" json:"cpu_set,omitempty"`
+	Pins            []*Pin                 `protobuf:"bytes,8,rep,name=pins,proto3" json:"pins,omitempty"`
+	RankBy          string                 `protobuf:"bytes,9,opt,name=rank_by,json=rankBy,proto3" json:"rank_by,omitempty"`
+	RankLevel       string                 `protobuf:"bytes,10,opt,name=rank_level,json=rankLevel,proto3" json:"rank_level,omitempty"`
+	Width           int32                  `protobuf:"varint,11,opt,name=width,proto3" json:"width,omitempty"`
+	Overload        bool                   `protobuf:"varint,12,opt,name=overload,proto3" json:"overload,omitempty"`
+	NoOverload      bool                   `protobuf:"varint,13,opt,name=no_overload,json=noOverload,proto3" json:"no_overload,omitempty"`
+	IfSupported     bool                   `protobuf:"varint,14,opt,name=if_supported,json=ifSupported,proto3" json:"if_supported,omitempty"`
+	ReportBindings  bool                   `protobuf:"varint,15,opt,name=report_bindings,json=reportBindings,proto3" json:"report_bindings,omitempty"`
+	DisplayMap      bool                   `protobuf:"varint,16,opt,name=display_map,json=displayMap,proto3" json:"display_map,omitempty"`
+	DoNotLaunch     bool                   `protobuf:"varint,17,opt,name=do_not_launch,json=doNotLaunch,proto3" json:"do_not_launch,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *Policy) Reset() {
+	*x = Policy{}
+	mi := &file_launch_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Policy) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Policy) ProtoMessage() {}
+
+func (x *Policy) ProtoReflect() protoreflect.Message {
+	mi := &file_launch_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Policy.ProtoReflect.Descriptor instead.
+func (*Policy) Descriptor() ([]byte, []int) {
+	return file_launch_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Policy) GetMapBy() string {
+	if x != nil {
+		return x.MapBy
+	}
+	return ""
+}
+
+func (x *Policy) GetPerObject() int32 {
+	if x != nil {
+		return x.PerObject
+	}
+	return 0
+}
+
+func (x *Policy) GetSpan() bool {
+	if x != nil {
+		return x.Span
+	}
+	return false
+}
+
+func (x *Policy) GetPe() int32 {
+	if x != nil {
+		return x.Pe
+	}
+	return 0
+}
+
+func (x *Policy) GetNoOversubscribe() bool {
+	if x != nil {
+		return x.NoOversubscribe
+	}
+	return false
+}
+
+func (x *Policy) GetThreadCpus() bool {
+	if x != nil {
+		return x.ThreadCpus
+	}
+	return false
+}
+
+func (x *Policy) GetCpuSet() []int32 {
+	if x != nil {
+		return x.CpuSet
+	}
+	return nil
+}
+
+func (x *Policy) GetPins() []*Pin {
+	if x != nil {
+		return x.Pins
+	}
+	return nil
+}
+
+func (x *Policy) GetRankBy() string {
+	if x != nil {
+		return x.RankBy
+	}
+	return ""
+}
+
+func (x *Policy) GetRankLevel() string {
+	if x != nil {
+		return x.RankLevel
+	}
+	return ""
+}
+
+func (x *Policy) GetWidth() int32 {
+	if x != nil {
+		return x.Width
+	}
+	return 0
+}
+
+func (x *Policy) GetOverload() bool {
+	if x != nil {
+		return x.Overload
+	}
+	return false
+}
+
+func (x *Policy) GetNoOverload() bool {
+	if x != nil {
+		return x.NoOverload
+	}
+	return false
+}
+
+func (x *Policy) GetIfSupported() bool {
+	if x != nil {
+		return x.IfSupported
+	}
+	return false
+}
+
+func (x *Policy) GetReportBindings() bool {
+	if x != nil {
+		return x.ReportBindings
+	}
+	return false
+}
+
+func (x *Policy) GetDisplayMap() bool {
+	if x != nil {
+		return x.DisplayMap
+	}
+	return false
+}
+
+func (x *Policy) GetDoNotLaunch() bool {
+	if x != nil {
+		return x.DoNotLaunch
+	}
+	return false
+}
+
+type Pin struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Host          string                 `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
+	Slots         string                 `protobuf:"bytes,2,opt,name=slots,proto3" json:"slots,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Pin) Reset() {
+	*x = Pin{}
+	mi := &file_launch_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Pin) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Pin) ProtoMessage() {}
+
+func (x *Pin) ProtoReflect() protoreflect.Message {
+	mi := &file_launch_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Pin.ProtoReflect.Descriptor instead.
+func (*Pin) Descriptor() ([]byte, []int) {
+	return file_launch_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Pin) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+func (x *Pin) GetSlots() string {
+	if x != nil {
+		return x.Slots
+	}
+	return ""
+}
+
+type Machine struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Levels        map[string]*CPULists   `protobuf:"bytes,1,rep,name=levels,proto3" json:"levels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"` // the objects of each level
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Machine) Reset() {
+	*x = Machine{}
+	mi := &file_launch_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Machine) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Machine) ProtoMessage() {}
+
+func (x *Machine) ProtoReflect() protoreflect.Message {
+	mi := &file_launch_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Machine.ProtoReflect.Descriptor instead.
+func (*Machine) Descriptor() ([]byte, []int) {
+	return file_launch_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Machine) GetLevels() map[string]*CPULists {
+	if x != nil {
+		return x.Levels
+	}
+	return nil
+}
+
+type CPULists struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Lists         []*CPULists_List       `protobuf:"bytes,1,rep,name=lists,proto3" json:"lists,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CPULists) Reset() {
+	*x = CPULists{}
+	mi := &file_launch_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CPULists) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CPULists) ProtoMessage() {}
+
+func (x *CPULists) ProtoReflect() protoreflect.Message {
+	mi := &file_launch_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CPULists.ProtoReflect.Descriptor instead.
+func (*CPULists) Descriptor() ([]byte, []int) {
+	return file_launch_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *CPULists) GetLists() []*CPULists_List {
+	if x != nil {
+		return x.Lists
+	}
+	return nil
 }
 
 type Start struct {
@@ -652,6 +1129,7 @@ type Start struct {
 	NodeName      string                 `protobuf:"bytes,5,opt,name=node_name,json=nodeName,proto3" json:"node_name,omitempty"`
 	Ranks         []int32                `protobuf:"varint,6,rep,packed,name=ranks,proto3" json:"ranks,omitempty"`
 	Slots         int32                  `protobuf:"varint,8,opt,name=slots,proto3" json:"slots,omitempty"`                                   // of this host
+	Bindings      *CPULists              `protobuf:"bytes,20,opt,name=bindings,proto3" json:"bindings,omitempty"`                             // of each of ranks, or empty
 	RelayedNodes  int32                  `protobuf:"varint,7,opt,name=relayed_nodes,json=relayedNodes,proto3" json:"relayed_nodes,omitempty"` // the job's nodes if its servers talk through the controller, or 0
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -659,7 +1137,7 @@ type Start struct {
 
 func (x *Start) Reset() {
 	*x = Start{}
-	mi := &file_launch_proto_msgTypes[5]
+	mi := &file_launch_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -671,7 +1149,7 @@ func (x *Start) String() string {
 func (*Start) ProtoMessage() {}
 
 func (x *Start) ProtoReflect() protoreflect.Message {
-	mi := &file_launch_proto_msgTypes[5]
+	mi := &file_launch_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -684,7 +1162,7 @@ func (x *Start) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Start.ProtoReflect.Descriptor instead.
 func (*Start) Descriptor() ([]byte, []int) {
-	return file_launch_proto_rawDescGZIP(), []int{5}
+	return file_launch_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Start) GetSubmit() *Submit {
@@ -736,6 +1214,13 @@ func (x *Start) GetSlots() int32 {
 	return 0
 }
 
+func (x *Start) GetBindings() *CPULists {
+	if x != nil {
+		return x.Bindings
+	}
+	return nil
+}
+
 func (x *Start) GetRelayedNodes() int32 {
 	if x != nil {
 		return x.RelayedNodes
@@ -753,7 +1238,7 @@ type Relay struct {
 
 func (x *Relay) Reset() {
 	*x = Relay{}
-	mi := &file_launch_proto_msgTypes[6]
+	mi := &file_launch_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -765,7 +1250,7 @@ func (x *Relay) String() string {
 func (*Relay) ProtoMessage() {}
 
 func (x *Relay) ProtoReflect() protoreflect.Message {
-	mi := &file_launch_proto_msgTypes[6]
+	mi := &file_launch_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -778,7 +1263,7 @@ func (x *Relay) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Relay.ProtoReflect.Descriptor instead.
 func (*Relay) Descriptor() ([]byte, []int) {
-	return file_launch_proto_rawDescGZIP(), []int{6}
+	return file_launch_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Relay) GetNode() int32 {
@@ -804,7 +1289,7 @@ type Signal struct {
 
 func (x *Signal) Reset() {
 	*x = Signal{}
-	mi := &file_launch_proto_msgTypes[7]
+	mi := &file_launch_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -816,7 +1301,7 @@ func (x *Signal) String() string {
 func (*Signal) ProtoMessage() {}
 
 func (x *Signal) ProtoReflect() protoreflect.Message {
-	mi := &file_launch_proto_msgTypes[7]
+	mi := &file_launch_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -829,7 +1314,7 @@ func (x *Signal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Signal.ProtoReflect.Descriptor instead.
 func (*Signal) Descriptor() ([]byte, []int) {
-	return file_launch_proto_rawDescGZIP(), []int{7}
+	return file_launch_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Signal) GetNumber() int32 {
@@ -848,7 +1333,7 @@ type Input struct {
 
 func (x *Input) Reset() {
 	*x = Input{}
-	mi := &file_launch_proto_msgTypes[8]
+	mi := &file_launch_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -860,7 +1345,7 @@ func (x *Input) String() string {
 func (*Input) ProtoMessage() {}
 
 func (x *Input) ProtoReflect() protoreflect.Message {
-	mi := &file_launch_proto_msgTypes[8]
+	mi := &file_launch_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -873,7 +1358,7 @@ func (x *Input) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Input.ProtoReflect.Descriptor instead.
 func (*Input) Descriptor() ([]byte, []int) {
-	return file_launch_proto_rawDescGZIP(), []int{8}
+	return file_launch_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Input) GetData() []byte {
@@ -896,7 +1381,7 @@ type Output struct {
 
 func (x *Output) Reset() {
 	*x = Output{}
-	mi := &file_launch_proto_msgTypes[9]
+	mi := &file_launch_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -908,7 +1393,7 @@ func (x *Output) String() string {
 func (*Output) ProtoMessage() {}
 
 func (x *Output) ProtoReflect() protoreflect.Message {
-	mi := &file_launch_proto_msgTypes[9]
+	mi := &file_launch_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -921,7 +1406,7 @@ func (x *Output) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Output.ProtoReflect.Descriptor instead.
 func (*Output) Descriptor() ([]byte, []int) {
-	return file_launch_proto_rawDescGZIP(), []int{9}
+	return file_launch_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Output) GetRank() int32 {
@@ -968,7 +1453,7 @@ type Taken struct {
 
 func (x *Taken) Reset() {
 	*x = Taken{}
-	mi := &file_launch_proto_msgTypes[10]
+	mi := &file_launch_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -980,7 +1465,7 @@ func (x *Taken) String() string {
 func (*Taken) ProtoMessage() {}
 
 func (x *Taken) ProtoReflect() protoreflect.Message {
-	mi := &file_launch_proto_msgTypes[10]
+	mi := &file_launch_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -993,7 +1478,7 @@ func (x *Taken) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Taken.ProtoReflect.Descriptor instead.
 func (*Taken) Descriptor() ([]byte, []int) {
-	return file_launch_proto_rawDescGZIP(), []int{10}
+	return file_launch_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Taken) GetNode() int32 {
@@ -1012,7 +1497,7 @@ type Notice struct {
 
 func (x *Notice) Reset() {
 	*x = Notice{}
-	mi := &file_launch_proto_msgTypes[11]
+	mi := &file_launch_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1024,7 +1509,7 @@ func (x *Notice) String() string {
 func (*Notice) ProtoMessage() {}
 
 func (x *Notice) ProtoReflect() protoreflect.Message {
-	mi := &file_launch_proto_msgTypes[11]
+	mi := &file_launch_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1037,7 +1522,7 @@ func (x *Notice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Notice.ProtoReflect.Descriptor instead.
 func (*Notice) Descriptor() ([]byte, []int) {
-	return file_launch_proto_rawDescGZIP(), []int{11}
+	return file_launch_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Notice) GetText() []byte {
@@ -1057,7 +1542,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_launch_proto_msgTypes[12]
+	mi := &file_launch_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1069,7 +1554,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_launch_proto_msgTypes[12]
+	mi := &file_launch_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1082,7 +1567,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_launch_proto_rawDescGZIP(), []int{12}
+	return file_launch_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Failure) GetCode() int32 {
@@ -1108,7 +1593,7 @@ type Exits struct {
 
 func (x *Exits) Reset() {
 	*x = Exits{}
-	mi := &file_launch_proto_msgTypes[13]
+	mi := &file_launch_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1120,7 +1605,7 @@ func (x *Exits) String() string {
 func (*Exits) ProtoMessage() {}
 
 func (x *Exits) ProtoReflect() protoreflect.Message {
-	mi := &file_launch_proto_msgTypes[13]
+	mi := &file_launch_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1133,7 +1618,7 @@ func (x *Exits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exits.ProtoReflect.Descriptor instead.
 func (*Exits) Descriptor() ([]byte, []int) {
-	return file_launch_proto_rawDescGZIP(), []int{13}
+	return file_launch_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Exits) GetStatuses() map[int32]uint32 {
@@ -1146,13 +1631,14 @@ func (x *Exits) GetStatuses() map[int32]uint32 {
 type Result struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Code          int32                  `protobuf:"varint,1,opt,name=code,proto3" json:"code,omitempty"`
+	Error         []byte                 `protobuf:"bytes,2,opt,name=error,proto3" json:"error,omitempty"` // what went wrong with the streams that the client has lent
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Result) Reset() {
 	*x = Result{}
-	mi := &file_launch_proto_msgTypes[14]
+	mi := &file_launch_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1164,7 +1650,7 @@ func (x *Result) String() string {
 func (*Result) ProtoMessage() {}
 
 func (x *Result) ProtoReflect() protoreflect.Message {
-	mi := &file_launch_proto_msgTypes[14]
+	mi := &file_launch_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1177,7 +1663,7 @@ func (x *Result) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Result.ProtoReflect.Descriptor instead.
 func (*Result) Descriptor() ([]byte, []int) {
-	return file_launch_proto_rawDescGZIP(), []int{14}
+	return file_launch_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Result) GetCode() int32 {
@@ -1185,6 +1671,49 @@ func (x *Result) GetCode() int32 {
 		return x.Code
 	}
 	return 0
+}
+
+func (x *Result) GetError() []byte {
+	if x != nil {
+		return x.Error
+	}
+	return nil
+}
+
+type Detach struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Detach) Reset() {
+	*x = Detach{}
+	mi := &file_launch_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Detach) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Detach) ProtoMessage() {}
+
+func (x *Detach) ProtoReflect() protoreflect.Message {
+	mi := &file_launch_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Detach.ProtoReflect.Descriptor instead.
+func (*Detach) Descriptor() ([]byte, []int) {
+	return file_launch_proto_rawDescGZIP(), []int{20}
 }
 
 type Boot struct {
@@ -1198,7 +1727,7 @@ type Boot struct {
 
 func (x *Boot) Reset() {
 	*x = Boot{}
-	mi := &file_launch_proto_msgTypes[15]
+	mi := &file_launch_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1210,7 +1739,7 @@ func (x *Boot) String() string {
 func (*Boot) ProtoMessage() {}
 
 func (x *Boot) ProtoReflect() protoreflect.Message {
-	mi := &file_launch_proto_msgTypes[15]
+	mi := &file_launch_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1223,7 +1752,7 @@ func (x *Boot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Boot.ProtoReflect.Descriptor instead.
 func (*Boot) Descriptor() ([]byte, []int) {
-	return file_launch_proto_rawDescGZIP(), []int{15}
+	return file_launch_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Boot) GetHosts() []*Host {
@@ -1256,7 +1785,7 @@ type Query struct {
 
 func (x *Query) Reset() {
 	*x = Query{}
-	mi := &file_launch_proto_msgTypes[16]
+	mi := &file_launch_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1268,7 +1797,7 @@ func (x *Query) String() string {
 func (*Query) ProtoMessage() {}
 
 func (x *Query) ProtoReflect() protoreflect.Message {
-	mi := &file_launch_proto_msgTypes[16]
+	mi := &file_launch_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1281,7 +1810,7 @@ func (x *Query) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Query.ProtoReflect.Descriptor instead.
 func (*Query) Descriptor() ([]byte, []int) {
-	return file_launch_proto_rawDescGZIP(), []int{16}
+	return file_launch_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Query) GetStop() bool {
@@ -1302,7 +1831,7 @@ type Status struct {
 
 func (x *Status) Reset() {
 	*x = Status{}
-	mi := &file_launch_proto_msgTypes[17]
+	mi := &file_launch_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1314,7 +1843,7 @@ func (x *Status) String() string {
 func (*Status) ProtoMessage() {}
 
 func (x *Status) ProtoReflect() protoreflect.Message {
-	mi := &file_launch_proto_msgTypes[17]
+	mi := &file_launch_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1327,7 +1856,7 @@ func (x *Status) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Status.ProtoReflect.Descriptor instead.
 func (*Status) Descriptor() ([]byte, []int) {
-	return file_launch_proto_rawDescGZIP(), []int{17}
+	return file_launch_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Status) GetPid() int32 {
@@ -1362,7 +1891,7 @@ type JobStatus struct {
 
 func (x *JobStatus) Reset() {
 	*x = JobStatus{}
-	mi := &file_launch_proto_msgTypes[18]
+	mi := &file_launch_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1374,7 +1903,7 @@ func (x *JobStatus) String() string {
 func (*JobStatus) ProtoMessage() {}
 
 func (x *JobStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_launch_proto_msgTypes[18]
+	mi := &file_launch_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1387,7 +1916,7 @@ func (x *JobStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobStatus.ProtoReflect.Descriptor instead.
 func (*JobStatus) Descriptor() ([]byte, []int) {
-	return file_launch_proto_rawDescGZIP(), []int{18}
+	return file_launch_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *JobStatus) GetId() uint64 {
@@ -1411,11 +1940,55 @@ func (x *JobStatus) GetProgram() []byte {
 	return nil
 }
 
+type CPULists_List struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Cpus          []int32                `protobuf:"varint,1,rep,packed,name=cpus,proto3" json:"cpus,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CPULists_List) Reset() {
+	*x = CPULists_List{}
+	mi := &file_launch_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CPULists_List) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CPULists_List) ProtoMessage() {}
+
+func (x *CPULists_List) ProtoReflect() protoreflect.Message {
+	mi := &file_launch_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CPULists_List.ProtoReflect.Descriptor instead.
+func (*CPULists_List) Descriptor() ([]byte, []int) {
+	return file_launch_proto_rawDescGZIP(), []int{9, 0}
+}
+
+func (x *CPULists_List) GetCpus() []int32 {
+	if x != nil {
+		return x.Cpus
+	}
+	return nil
+}
+
 var File_launch_proto protoreflect.FileDescriptor
 
 const file_launch_proto_rawDesc = "" +
 	"\n" +
-	"\flaunch.proto\x12\fgompi.launch\"\x9d\x06\n" +
+	"\flaunch.proto\x12\fgompi.launch\"\x80\a\n" +
 	"\aMessage\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12(\n" +
 	"\x04join\x18\x02 \x01(\v2\x12.gompi.launch.JoinH\x00R\x04join\x12.\n" +
@@ -1435,7 +2008,9 @@ const file_launch_proto_rawDesc = "" +
 	"\x04boot\x18\x0e \x01(\v2\x12.gompi.launch.BootH\x00R\x04boot\x12+\n" +
 	"\x05query\x18\x0f \x01(\v2\x13.gompi.launch.QueryH\x00R\x05query\x12.\n" +
 	"\x06status\x18\x10 \x01(\v2\x14.gompi.launch.StatusH\x00R\x06status\x12+\n" +
-	"\x05relay\x18\x11 \x01(\v2\x13.gompi.launch.RelayH\x00R\x05relayB\x06\n" +
+	"\x05relay\x18\x11 \x01(\v2\x13.gompi.launch.RelayH\x00R\x05relay\x12.\n" +
+	"\x06detach\x18\x12 \x01(\v2\x14.gompi.launch.DetachH\x00R\x06detach\x121\n" +
+	"\amachine\x18\x1e \x01(\v2\x15.gompi.launch.MachineH\x00R\amachineB\x06\n" +
 	"\x04body\"\x1c\n" +
 	"\x04Join\x12\x14\n" +
 	"\x05names\x18\x01 \x03(\tR\x05names\"\x8f\x01\n" +
@@ -1445,13 +2020,26 @@ const file_launch_proto_rawDesc = "" +
 	"\tmax_slots\x18\x03 \x01(\x05R\bmaxSlots\x12\x12\n" +
 	"\x04used\x18\x04 \x01(\x05R\x04used\x12\x12\n" +
 	"\x04lost\x18\x05 \x01(\bR\x04lost\x12\x18\n" +
-	"\acounted\x18\x06 \x01(\bR\acounted\"\x81\x01\n" +
+	"\acounted\x18\x06 \x01(\bR\acounted\"\xa1\x01\n" +
 	"\aProgram\x12\x12\n" +
 	"\x04argv\x18\x01 \x03(\fR\x04argv\x12\x10\n" +
 	"\x03env\x18\x02 \x03(\fR\x03env\x12\x10\n" +
 	"\x03dir\x18\x03 \x01(\fR\x03dir\x12\x14\n" +
 	"\x05count\x18\x04 \x01(\x05R\x05count\x12(\n" +
-	"\x05hosts\x18\x05 \x03(\v2\x12.gompi.launch.HostR\x05hosts\"\x87\x02\n" +
+	"\x05hosts\x18\x05 \x03(\v2\x12.gompi.launch.HostR\x05hosts\x12\x1e\n" +
+	"\n" +
+	"restricted\x18\x06 \x01(\bR\n" +
+	"restricted\"\xc9\x01\n" +
+	"\aStreams\x12\x1d\n" +
+	"\n" +
+	"input_rank\x18\x01 \x01(\x05R\tinputRank\x12!\n" +
+	"\fmerge_errors\x18\x02 \x01(\bR\vmergeErrors\x12\x14\n" +
+	"\x05quiet\x18\x03 \x01(\bR\x05quiet\x12\x1f\n" +
+	"\voutput_file\x18\x04 \x01(\fR\n" +
+	"outputFile\x12\x1d\n" +
+	"\n" +
+	"error_file\x18\x05 \x01(\fR\terrorFile\x12&\n" +
+	"\x0fcopy_to_console\x18\x06 \x01(\bR\rcopyToConsole\"\xd6\x03\n" +
 	"\x06Submit\x121\n" +
 	"\bprograms\x18\x01 \x03(\v2\x15.gompi.launch.ProgramR\bprograms\x12\x18\n" +
 	"\aenviron\x18\x02 \x03(\fR\aenviron\x12\x19\n" +
@@ -1459,8 +2047,52 @@ const file_launch_proto_rawDesc = "" +
 	"\aby_node\x18\x04 \x01(\bR\x06byNode\x12\x17\n" +
 	"\abind_to\x18\x05 \x01(\tR\x06bindTo\x12#\n" +
 	"\rtimeout_nanos\x18\x06 \x01(\x03R\ftimeoutNanos\x12\x1b\n" +
-	"\thas_input\x18\a \x01(\bR\bhasInput\x12!\n" +
-	"\fshares_hosts\x18\b \x01(\bR\vsharesHosts\"\xdf\x01\n" +
+	"\thas_input\x18\a \x01(\bR\bhasInput\x12/\n" +
+	"\astreams\x18\n" +
+	" \x01(\v2\x15.gompi.launch.StreamsR\astreams\x12!\n" +
+	"\fshares_hosts\x18\b \x01(\bR\vsharesHosts\x12\x1d\n" +
+	"\n" +
+	"tag_output\x18\t \x01(\bR\ttagOutput\x12,\n" +
+	"\x06policy\x18\x14 \x01(\v2\x14.gompi.launch.PolicyR\x06policy\x123\n" +
+	"\vspare_hosts\x18( \x03(\v2\x12.gompi.launch.HostR\n" +
+	"spareHosts\x12\x1a\n" +
+	"\blauncher\x18) \x01(\tR\blauncher\"\x8a\x04\n" +
+	"\x06Policy\x12\x15\n" +
+	"\x06map_by\x18\x01 \x01(\tR\x05mapBy\x12\x1d\n" +
+	"\n" +
+	"per_object\x18\x02 \x01(\x05R\tperObject\x12\x12\n" +
+	"\x04span\x18\x03 \x01(\bR\x04span\x12\x0e\n" +
+	"\x02pe\x18\x04 \x01(\x05R\x02pe\x12)\n" +
+	"\x10no_oversubscribe\x18\x05 \x01(\bR\x0fnoOversubscribe\x12\x1f\n" +
+	"\vthread_cpus\x18\x06 \x01(\bR\n" +
+	"threadCpus\x12\x17\n" +
+	"\acpu_set\x18\a \x03(\x05R\x06cpuSet\x12%\n" +
+	"\x04pins\x18\b \x03(\v2\x11.gompi.launch.PinR\x04pins\x12\x17\n" +
+	"\arank_by\x18\t \x01(\tR\x06rankBy\x12\x1d\n" +
+	"\n" +
+	"rank_level\x18\n" +
+	" \x01(\tR\trankLevel\x12\x14\n" +
+	"\x05width\x18\v \x01(\x05R\x05width\x12\x1a\n" +
+	"\boverload\x18\f \x01(\bR\boverload\x12\x1f\n" +
+	"\vno_overload\x18\r \x01(\bR\n" +
+	"noOverload\x12!\n" +
+	"\fif_supported\x18\x0e \x01(\bR\vifSupported\x12'\n" +
+	"\x0freport_bindings\x18\x0f \x01(\bR\x0ereportBindings\x12\x1f\n" +
+	"\vdisplay_map\x18\x10 \x01(\bR\n" +
+	"displayMap\x12\"\n" +
+	"\rdo_not_launch\x18\x11 \x01(\bR\vdoNotLaunch\"/\n" +
+	"\x03Pin\x12\x12\n" +
+	"\x04host\x18\x01 \x01(\tR\x04host\x12\x14\n" +
+	"\x05slots\x18\x02 \x01(\tR\x05slots\"\x97\x01\n" +
+	"\aMachine\x129\n" +
+	"\x06levels\x18\x01 \x03(\v2!.gompi.launch.Machine.LevelsEntryR\x06levels\x1aQ\n" +
+	"\vLevelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12,\n" +
+	"\x05value\x18\x02 \x01(\v2\x16.gompi.launch.CPUListsR\x05value:\x028\x01\"Y\n" +
+	"\bCPULists\x121\n" +
+	"\x05lists\x18\x01 \x03(\v2\x1b.gompi.launch.CPULists.ListR\x05lists\x1a\x1a\n" +
+	"\x04List\x12\x12\n" +
+	"\x04cpus\x18\x01 \x03(\x05R\x04cpus\"\x93\x02\n" +
 	"\x05Start\x12,\n" +
 	"\x06submit\x18\x01 \x01(\v2\x14.gompi.launch.SubmitR\x06submit\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
@@ -1468,7 +2100,8 @@ const file_launch_proto_rawDesc = "" +
 	"\x04node\x18\x04 \x01(\x05R\x04node\x12\x1b\n" +
 	"\tnode_name\x18\x05 \x01(\tR\bnodeName\x12\x14\n" +
 	"\x05ranks\x18\x06 \x03(\x05R\x05ranks\x12\x14\n" +
-	"\x05slots\x18\b \x01(\x05R\x05slots\x12#\n" +
+	"\x05slots\x18\b \x01(\x05R\x05slots\x122\n" +
+	"\bbindings\x18\x14 \x01(\v2\x16.gompi.launch.CPUListsR\bbindings\x12#\n" +
 	"\rrelayed_nodes\x18\a \x01(\x05R\frelayedNodes\"/\n" +
 	"\x05Relay\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\x11R\x04node\x12\x12\n" +
@@ -1494,9 +2127,11 @@ const file_launch_proto_rawDesc = "" +
 	"\bstatuses\x18\x01 \x03(\v2!.gompi.launch.Exits.StatusesEntryR\bstatuses\x1a;\n" +
 	"\rStatusesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x05R\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01\"\x1c\n" +
+	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01\"2\n" +
 	"\x06Result\x12\x12\n" +
-	"\x04code\x18\x01 \x01(\x05R\x04code\"`\n" +
+	"\x04code\x18\x01 \x01(\x05R\x04code\x12\x14\n" +
+	"\x05error\x18\x02 \x01(\fR\x05error\"\b\n" +
+	"\x06Detach\"`\n" +
 	"\x04Boot\x12(\n" +
 	"\x05hosts\x18\x01 \x03(\v2\x12.gompi.launch.HostR\x05hosts\x12\x1a\n" +
 	"\blauncher\x18\x02 \x01(\tR\blauncher\x12\x12\n" +
@@ -1524,58 +2159,76 @@ func file_launch_proto_rawDescGZIP() []byte {
 	return file_launch_proto_rawDescData
 }
 
-var file_launch_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_launch_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
 var file_launch_proto_goTypes = []any{
-	(*Message)(nil),   // 0: gompi.launch.Message
-	(*Join)(nil),      // 1: gompi.launch.Join
-	(*Host)(nil),      // 2: gompi.launch.Host
-	(*Program)(nil),   // 3: gompi.launch.Program
-	(*Submit)(nil),    // 4: gompi.launch.Submit
-	(*Start)(nil),     // 5: gompi.launch.Start
-	(*Relay)(nil),     // 6: gompi.launch.Relay
-	(*Signal)(nil),    // 7: gompi.launch.Signal
-	(*Input)(nil),     // 8: gompi.launch.Input
-	(*Output)(nil),    // 9: gompi.launch.Output
-	(*Taken)(nil),     // 10: gompi.launch.Taken
-	(*Notice)(nil),    // 11: gompi.launch.Notice
-	(*Failure)(nil),   // 12: gompi.launch.Failure
-	(*Exits)(nil),     // 13: gompi.launch.Exits
-	(*Result)(nil),    // 14: gompi.launch.Result
-	(*Boot)(nil),      // 15: gompi.launch.Boot
-	(*Query)(nil),     // 16: gompi.launch.Query
-	(*Status)(nil),    // 17: gompi.launch.Status
-	(*JobStatus)(nil), // 18: gompi.launch.JobStatus
-	nil,               // 19: gompi.launch.Exits.StatusesEntry
+	(*Message)(nil),       // 0: gompi.launch.Message
+	(*Join)(nil),          // 1: gompi.launch.Join
+	(*Host)(nil),          // 2: gompi.launch.Host
+	(*Program)(nil),       // 3: gompi.launch.Program
+	(*Streams)(nil),       // 4: gompi.launch.Streams
+	(*Submit)(nil),        // 5: gompi.launch.Submit
+	(*Policy)(nil),        // 6: gompi.launch.Policy
+	(*Pin)(nil),           // 7: gompi.launch.Pin
+	(*Machine)(nil),       // 8: gompi.launch.Machine
+	(*CPULists)(nil),      // 9: gompi.launch.CPULists
+	(*Start)(nil),         // 10: gompi.launch.Start
+	(*Relay)(nil),         // 11: gompi.launch.Relay
+	(*Signal)(nil),        // 12: gompi.launch.Signal
+	(*Input)(nil),         // 13: gompi.launch.Input
+	(*Output)(nil),        // 14: gompi.launch.Output
+	(*Taken)(nil),         // 15: gompi.launch.Taken
+	(*Notice)(nil),        // 16: gompi.launch.Notice
+	(*Failure)(nil),       // 17: gompi.launch.Failure
+	(*Exits)(nil),         // 18: gompi.launch.Exits
+	(*Result)(nil),        // 19: gompi.launch.Result
+	(*Detach)(nil),        // 20: gompi.launch.Detach
+	(*Boot)(nil),          // 21: gompi.launch.Boot
+	(*Query)(nil),         // 22: gompi.launch.Query
+	(*Status)(nil),        // 23: gompi.launch.Status
+	(*JobStatus)(nil),     // 24: gompi.launch.JobStatus
+	nil,                   // 25: gompi.launch.Machine.LevelsEntry
+	(*CPULists_List)(nil), // 26: gompi.launch.CPULists.List
+	nil,                   // 27: gompi.launch.Exits.StatusesEntry
 }
 var file_launch_proto_depIdxs = []int32{
 	1,  // 0: gompi.launch.Message.join:type_name -> gompi.launch.Join
-	4,  // 1: gompi.launch.Message.submit:type_name -> gompi.launch.Submit
-	5,  // 2: gompi.launch.Message.start:type_name -> gompi.launch.Start
-	7,  // 3: gompi.launch.Message.signal:type_name -> gompi.launch.Signal
-	8,  // 4: gompi.launch.Message.input:type_name -> gompi.launch.Input
-	10, // 5: gompi.launch.Message.input_taken:type_name -> gompi.launch.Taken
-	9,  // 6: gompi.launch.Message.output:type_name -> gompi.launch.Output
-	10, // 7: gompi.launch.Message.output_taken:type_name -> gompi.launch.Taken
-	11, // 8: gompi.launch.Message.notice:type_name -> gompi.launch.Notice
-	12, // 9: gompi.launch.Message.failure:type_name -> gompi.launch.Failure
-	13, // 10: gompi.launch.Message.exits:type_name -> gompi.launch.Exits
-	14, // 11: gompi.launch.Message.result:type_name -> gompi.launch.Result
-	15, // 12: gompi.launch.Message.boot:type_name -> gompi.launch.Boot
-	16, // 13: gompi.launch.Message.query:type_name -> gompi.launch.Query
-	17, // 14: gompi.launch.Message.status:type_name -> gompi.launch.Status
-	6,  // 15: gompi.launch.Message.relay:type_name -> gompi.launch.Relay
-	2,  // 16: gompi.launch.Program.hosts:type_name -> gompi.launch.Host
-	3,  // 17: gompi.launch.Submit.programs:type_name -> gompi.launch.Program
-	4,  // 18: gompi.launch.Start.submit:type_name -> gompi.launch.Submit
-	19, // 19: gompi.launch.Exits.statuses:type_name -> gompi.launch.Exits.StatusesEntry
-	2,  // 20: gompi.launch.Boot.hosts:type_name -> gompi.launch.Host
-	2,  // 21: gompi.launch.Status.hosts:type_name -> gompi.launch.Host
-	18, // 22: gompi.launch.Status.jobs:type_name -> gompi.launch.JobStatus
-	23, // [23:23] is the sub-list for method output_type
-	23, // [23:23] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	5,  // 1: gompi.launch.Message.submit:type_name -> gompi.launch.Submit
+	10, // 2: gompi.launch.Message.start:type_name -> gompi.launch.Start
+	12, // 3: gompi.launch.Message.signal:type_name -> gompi.launch.Signal
+	13, // 4: gompi.launch.Message.input:type_name -> gompi.launch.Input
+	15, // 5: gompi.launch.Message.input_taken:type_name -> gompi.launch.Taken
+	14, // 6: gompi.launch.Message.output:type_name -> gompi.launch.Output
+	15, // 7: gompi.launch.Message.output_taken:type_name -> gompi.launch.Taken
+	16, // 8: gompi.launch.Message.notice:type_name -> gompi.launch.Notice
+	17, // 9: gompi.launch.Message.failure:type_name -> gompi.launch.Failure
+	18, // 10: gompi.launch.Message.exits:type_name -> gompi.launch.Exits
+	19, // 11: gompi.launch.Message.result:type_name -> gompi.launch.Result
+	21, // 12: gompi.launch.Message.boot:type_name -> gompi.launch.Boot
+	22, // 13: gompi.launch.Message.query:type_name -> gompi.launch.Query
+	23, // 14: gompi.launch.Message.status:type_name -> gompi.launch.Status
+	11, // 15: gompi.launch.Message.relay:type_name -> gompi.launch.Relay
+	20, // 16: gompi.launch.Message.detach:type_name -> gompi.launch.Detach
+	8,  // 17: gompi.launch.Message.machine:type_name -> gompi.launch.Machine
+	2,  // 18: gompi.launch.Program.hosts:type_name -> gompi.launch.Host
+	3,  // 19: gompi.launch.Submit.programs:type_name -> gompi.launch.Program
+	4,  // 20: gompi.launch.Submit.streams:type_name -> gompi.launch.Streams
+	6,  // 21: gompi.launch.Submit.policy:type_name -> gompi.launch.Policy
+	2,  // 22: gompi.launch.Submit.spare_hosts:type_name -> gompi.launch.Host
+	7,  // 23: gompi.launch.Policy.pins:type_name -> gompi.launch.Pin
+	25, // 24: gompi.launch.Machine.levels:type_name -> gompi.launch.Machine.LevelsEntry
+	26, // 25: gompi.launch.CPULists.lists:type_name -> gompi.launch.CPULists.List
+	5,  // 26: gompi.launch.Start.submit:type_name -> gompi.launch.Submit
+	9,  // 27: gompi.launch.Start.bindings:type_name -> gompi.launch.CPULists
+	27, // 28: gompi.launch.Exits.statuses:type_name -> gompi.launch.Exits.StatusesEntry
+	2,  // 29: gompi.launch.Boot.hosts:type_name -> gompi.launch.Host
+	2,  // 30: gompi.launch.Status.hosts:type_name -> gompi.launch.Host
+	24, // 31: gompi.launch.Status.jobs:type_name -> gompi.launch.JobStatus
+	9,  // 32: gompi.launch.Machine.LevelsEntry.value:type_name -> gompi.launch.CPULists
+	33, // [33:33] is the sub-list for method output_type
+	33, // [33:33] is the sub-list for method input_type
+	33, // [33:33] is the sub-list for extension type_name
+	33, // [33:33] is the sub-list for extension extendee
+	0,  // [0:33] is the sub-list for field type_name
 }
 
 func init() { file_launch_proto_init() }
@@ -1600,6 +2253,8 @@ func file_launch_proto_init() {
 		(*Message_Query)(nil),
 		(*Message_Status)(nil),
 		(*Message_Relay)(nil),
+		(*Message_Detach)(nil),
+		(*Message_Machine)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1607,7 +2262,7 @@ func file_launch_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_launch_proto_rawDesc), len(file_launch_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   20,
+			NumMessages:   28,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

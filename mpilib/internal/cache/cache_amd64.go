@@ -4,19 +4,6 @@ package cache
 
 import "unsafe"
 
-// WillWrite asks for the line at p ahead of a store to it.
-//
-//go:noescape
-func WillWrite(p unsafe.Pointer)
-
-// WillRead asks for the line at p ahead of a load from it.
-//
-//go:noescape
-func WillRead(p unsafe.Pointer)
-
-// Pause leaves the core to its other thread for a moment, in a polling loop.
-func Pause()
-
 // streamLines copies n bytes, a multiple of lineSize, to the start of a line.
 //
 //go:noescape

@@ -8,6 +8,18 @@ TEXT ·WillWrite(SB), NOSPLIT, $0-8
 	BYTE $0x0f; BYTE $0x0d; BYTE $0x08 // PREFETCHW (AX), which the assembler lacks
 	RET
 
+// func WillWriteAll(b []byte)
+TEXT ·WillWriteAll(SB), NOSPLIT, $0-24
+	MOVQ b_base+0(FP), AX
+	MOVQ b_len+8(FP), CX
+
+line:
+	BYTE $0x0f; BYTE $0x0d; BYTE $0x08 // PREFETCHW (AX)
+	ADDQ $64, AX
+	SUBQ $64, CX
+	JG   line
+	RET
+
 // func WillRead(p unsafe.Pointer)
 TEXT ·WillRead(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX

@@ -3,6 +3,7 @@ package cache
 import (
 	"bytes"
 	"testing"
+	"unsafe"
 )
 
 func TestCopyPastAtEveryAlignment(t *testing.T) {
@@ -14,9 +15,24 @@ func TestCopyPastAtEveryAlignment(t *testing.T) {
 		for n := range len(src) {
 			got, want := make([]byte, 400), make([]byte, 400)
 			CopyPast(got[offset:], src[:n])
-			if copy(want[offset:], src[:n]); !bytes.Equal(got, want) {
+			copy(want[offset:], src[:n])
+			if !bytes.Equal(got, want) {
 				t.Fatalf("%d bytes to offset %d: got %v", n, offset, got)
 			}
 		}
+	}
+}
+
+func TestHintsReturnAndChangeNothing(t *testing.T) {
+	want := bytes.Repeat([]byte{7}, 3*LineSize)
+	got := bytes.Clone(want)
+	for n := 1; n <= len(got); n++ {
+		WillWriteAll(got[:n])
+		WillWrite(unsafe.Pointer(&got[n-1]))
+		WillRead(unsafe.Pointer(&got[n-1]))
+		Pause()
+	}
+	if !bytes.Equal(got, want) {
+		t.Errorf("got %v", got)
 	}
 }

@@ -37,9 +37,10 @@ func (h *Handover) Copy(dst, src []byte) {
 		copy(dst[:len(src)], src)
 		return
 	}
-	c := &h.classes[min(bits.Len(uint(len(src)/handoverFrom)), sizeClasses)-1]
+	c := h.classOf(len(src))
 	n := c.copies
-	if c.copies = (n + 1) % trialEvery; n >= 2*trialCopies {
+	c.copies = (n + 1) % trialEvery
+	if n >= 2*trialCopies {
 		copyEither(dst, src, c.past)
 		return
 	}
@@ -52,6 +53,30 @@ func (h *Handover) Copy(dst, src []byte) {
 	// The reader pays more for what went past the cache, so that must win clearly:
 	// it measures up to 2.5 times as fast where it loses, and from 3.5 times where it wins.
 	c.past = c.best[0] > 3*c.best[1]
+}
+
+func (h *Handover) classOf(length int) *handoverClass {
+	return &h.classes[min(bits.Len(uint(length/handoverFrom)), sizeClasses)-1]
+}
+
+// PlainCopies returns how many of the next copies of a length would be plain and untimed.
+// A caller that makes some of those itself says so with [Handover.Count].
+func (h *Handover) PlainCopies(length int) int {
+	if length < handoverFrom {
+		return trialEvery
+	}
+	if c := h.classOf(length); !c.past && c.copies >= 2*trialCopies {
+		return trialEvery - c.copies
+	}
+	return 0
+}
+
+// Count brings the next trial nearer by n copies of a length.
+func (h *Handover) Count(length, n int) {
+	if length >= handoverFrom {
+		c := h.classOf(length)
+		c.copies = (c.copies + n) % trialEvery
+	}
 }
 
 func copyEither(dst, src []byte, past bool) {

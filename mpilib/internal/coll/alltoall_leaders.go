@@ -1,5 +1,7 @@
 package coll
 
+import "github.com/gompi-hpc/gompi/mpilib/internal/coll/blocks"
+
 // All-to-all through leaders: a leader collects its node's blocks and sends one
 // message to each other node, in place of one for each pair of ranks.
 //
@@ -15,31 +17,31 @@ const (
 func (h *hierarchy) alltoall(dst, src []byte) {
 	n := len(src) / h.size
 	if n > bundleUpTo || len(src) > bundleMemory/h.mostLocal {
-		h.team.alltoall(dst, src)
+		h.group.alltoall(dst, src)
 		return
 	}
-	if !h.leads() {
+	if !h.isLeader() {
 		h.node.gather(nil, src, 0)
 		h.node.scatter(dst, nil, 0)
 		return
 	}
 	local, order := len(h.local), h.ranksByNode()
-	a, b := h.lane.alloc(local*len(src)), h.lane.alloc(local*len(src))
+	a, b := h.run.Alloc(local*len(src)), h.run.Alloc(local*len(src))
 	h.node.gather(a, src, 0)
 
 	// Outgoing blocks are ordered by receiver, then sender.
 	for place, to := range order {
 		for from := range local {
-			copy(block(b, place*local+from, n), block(a, from*h.size+to, n))
+			copy(blocks.At(b, place*local+from, n), blocks.At(a, from*h.size+to, n))
 		}
 	}
-	bundles := parts{unit: local * n, starts: h.starts}
+	bundles := blocks.Partition{Unit: local * n, Ranges: h.ranges()}
 	h.leaders.alltoallDirect(a, b, bundles, bundles)
 	for node := range h.leaders.size {
-		bundle, senders := bundles.of(a, node), order[h.starts[node]:h.starts[node+1]]
+		bundle, senders := bundles.Of(a, node), order[h.ranges()[node].Start:h.ranges()[node].End]
 		for to := range local {
 			for i, from := range senders {
-				copy(block(b, to*h.size+from, n), block(bundle, to*len(senders)+i, n))
+				copy(blocks.At(b, to*h.size+from, n), blocks.At(bundle, to*len(senders)+i, n))
 			}
 		}
 	}

@@ -5,8 +5,8 @@ package coll
 // Applies: to every barrier by messages.
 // Cost: ⌈lg p⌉·α.
 
-func (t *team) barrier() {
-	for distance := 1; distance < t.size; distance *= 2 {
-		t.exchange(nil, t.ahead(distance), nil, t.ahead(-distance))
+func (g *group) barrier() {
+	for distance := 1; distance < g.size; distance *= 2 {
+		g.exchange(nil, g.ahead(distance), nil, g.ahead(-distance))
 	}
 }

@@ -1,42 +1,60 @@
 package coll
 
+import "github.com/gompi-hpc/gompi/mpilib/internal/coll/blocks"
+
 // Binomial-tree gather and scatter: a rank relays the blocks of its whole subtree.
 //
 // Applies: below directFrom bytes a rank, to more than three ranks.
 // Cost: ⌈lg p⌉·α + nβ·(p-1)/p.
 
-func (t *team) gatherBinomial(dst, src []byte, root int) {
-	me, n := t.relative(root), len(src)
-	span := t.span(me)
-	subtree := t.lane.alloc(min(span, t.size-me) * n)
+func (g *group) gatherBinomial(dst, src []byte, p blocks.Partition, root int) {
+	me := g.relative(root)
+	span := g.span(me)
+	subtree := g.run.Alloc(g.seriesLength(p, min(span, g.size-me)))
 	copy(subtree, src)
-	for distance := 1; distance < span && me+distance < t.size; distance *= 2 {
-		t.recv(window(subtree, distance*n, distance*n), t.ahead(distance))
+	for distance := 1; distance < span && me+distance < g.size; distance *= 2 {
+		g.recv(g.childsPart(subtree, p, distance), g.ahead(distance))
 	}
-	t.wait()
+	g.wait()
 	if me != 0 {
-		t.put(subtree, t.ahead(-span))
+		g.sendAndWait(subtree, g.ahead(-span))
 		return
 	}
-	rotateRight(dst, subtree, root*n)
+	rotateRight(dst, subtree, p.Offset(root))
 }
 
-func (t *team) scatterBinomial(dst, src []byte, root int) {
-	me, n := t.relative(root), len(dst)
-	span := t.span(me)
-	subtree := t.lane.alloc(min(span, t.size-me) * n)
+func (g *group) scatterBinomial(dst, src []byte, p blocks.Partition, root int) {
+	me := g.relative(root)
+	span := g.span(me)
+	subtree := g.run.Alloc(g.seriesLength(p, min(span, g.size-me)))
+	own := subtree
 	if me == 0 {
-		rotateRight(subtree, src, len(src)-root*n)
+		rotateRight(subtree, src, len(src)-p.Offset(root))
+		own = p.Of(src, root) // which in place is dst, and may be read-only
 	} else {
-		t.get(subtree, t.ahead(-span))
+		g.recvAndWait(subtree, g.ahead(-span))
 	}
 	for distance := span / 2; distance > 0; distance /= 2 {
-		if me+distance < t.size {
-			t.send(window(subtree, distance*n, distance*n), t.ahead(distance))
+		if me+distance < g.size {
+			g.send(g.childsPart(subtree, p, distance), g.ahead(distance))
 		}
 	}
-	t.wait()
-	copy(dst, subtree)
+	g.wait()
+	blocks.Move(dst, own)
+}
+
+// childsPart returns the part of this rank's subtree that is under the child at a distance.
+func (g *group) childsPart(subtree []byte, p blocks.Partition, distance int) []byte {
+	start, end := g.seriesLength(p, distance), g.seriesLength(p, min(2*distance, g.size))
+	return blocks.Clip(subtree, start, end-start)
+}
+
+// seriesLength returns the length of the n blocks that start with this rank's, round the ring.
+func (g *group) seriesLength(p blocks.Partition, n int) int {
+	if g.rank+n > g.size {
+		return p.Offset(g.size) - p.Offset(g.rank) + p.Offset(g.rank+n-g.size)
+	}
+	return p.Offset(g.rank+n) - p.Offset(g.rank)
 }
 
 // rotateRight copies src to dst so that its first byte lands at offset.

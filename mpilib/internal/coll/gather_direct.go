@@ -1,37 +1,48 @@
 package coll
 
+import "github.com/gompi-hpc/gompi/mpilib/internal/coll/blocks"
+
 // Direct gather and scatter: the root exchanges one message with each rank.
 //
 // Applies: from directFrom bytes a rank, where relaying costs more than it
 // saves, and to Gatherv and Scatterv, whose counts only the root knows.
 // Cost: (p-1)·α + nβ·(p-1)/p.
 
-func (t *team) gatherDirect(dst, src []byte, p parts, root int) {
-	if t.rank != root {
-		t.put(src, root)
+func (g *group) gatherDirect(dst, src []byte, p blocks.Partition, root int) {
+	if g.rank != root {
+		g.sendAndWait(src, root)
 		return
 	}
-	move(p.of(dst, root), src)
-	t.eachPeer(func(_, from int) { t.recv(p.of(dst, from), from) })
+	blocks.Move(p.Of(dst, root), src)
+	g.eachPeer(func(_, from int) { g.recv(p.Of(dst, from), from) })
 }
 
-func (t *team) scatterDirect(dst, src []byte, p parts, root int) {
-	if t.rank != root {
-		t.get(dst, root)
+func (g *group) scatterDirect(dst, src []byte, p blocks.Partition, root int) {
+	if g.rank != root {
+		g.recvAndWait(dst, root)
 		return
 	}
-	move(dst, p.of(src, root))
-	t.eachPeer(func(to, _ int) { t.send(p.of(src, to), to) })
+	blocks.Move(dst, p.Of(src, root))
+	g.eachPeer(func(to, _ int) { g.send(p.Of(src, to), to) })
 }
 
 // eachPeer calls start with the ranks at each distance ahead and behind, and
 // completes the transfers that it starts, a batch at a time.
-func (t *team) eachPeer(start func(to, from int)) {
-	for distance := 1; distance < t.size; distance++ {
-		start(t.ahead(distance), t.ahead(-distance))
+func (g *group) eachPeer(start func(to, from int)) {
+	for distance := 1; distance < g.size; distance++ {
+		start(g.ahead(distance), g.ahead(-distance))
 		if distance%directBatchSize == 0 {
-			t.wait()
+			g.wait()
 		}
 	}
-	t.wait()
+	g.wait()
+}
+
+// bcastDirect sends buf from the first rank straight to each of the others.
+func (g *group) bcastDirect(buf []byte) {
+	if g.rank != 0 {
+		g.recvAndWait(buf, 0)
+		return
+	}
+	g.eachPeer(func(to, _ int) { g.send(buf, to) })
 }

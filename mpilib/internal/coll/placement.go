@@ -1,68 +1,139 @@
 package coll
 
-import "slices"
+import (
+	"slices"
+	"sort"
+
+	"github.com/gompi-hpc/gompi/internal/job/rankset"
+	"github.com/gompi-hpc/gompi/mpilib/internal/coll/blocks"
+)
 
 // A placement says which of a communicator's ranks share a node. Nodes are
-// numbered in the order of their lowest ranks. Its size grows with the number
-// of nodes, not of ranks, until ranksByNode is called.
+// numbered in the order of their lowest ranks.
 type placement struct {
-	hostOf      func(rank int) int
-	nodes       map[int]int // by hostOf's answer
-	firstRanks  []int       // by node
-	starts      []int       // how many ranks the earlier nodes hold, then the total
-	mostLocal   int         // ranks on the fullest node
-	consecutive bool        // each node's ranks form one run
+	nodeOf      func(rank int) int
+	ranks       int
+	nodes       int
+	firstRanks  []sweep // by their first nodes
+	mostLocal   int     // ranks on the fullest node
+	consecutive bool    // each node's ranks form one run
 
 	local     []int // the ranks on this node
 	localRank int
-	order     []int
+
+	// Made on first use, by collectives whose data grows with the communicator too.
+	places []blocks.Range
+	order  []int
 }
 
-func newPlacement(rank, size int, hostOf func(rank int) int) *placement {
-	p := &placement{hostOf: hostOf, nodes: map[int]int{}, starts: []int{0}, consecutive: true}
-	here, lastHost, node := hostOf(rank), 0, 0
-	for r := range size {
-		host := hostOf(r)
-		if r == 0 || host != lastHost {
-			var seen bool
-			if node, seen = p.nodes[host]; seen {
-				p.consecutive = false
-			} else {
-				node = len(p.firstRanks)
-				p.nodes[host] = node
-				p.firstRanks, p.starts = append(p.firstRanks, r), append(p.starts, 0)
-			}
-		}
-		lastHost = host
-		p.starts[node+1]++
-		if host == here {
-			p.local = append(p.local, r)
-		}
+// A sweep gives the lowest ranks of consecutive nodes: rank for node, and stride more for each further one.
+type sweep struct{ node, rank, stride int }
+
+// maxLayoutBlocks bounds placeJob, whose work is their square. Block, cyclic and plane layouts have a few.
+const maxLayoutBlocks = 64
+
+// placeJob returns the placement of a whole job, at a cost that does not depend on its size.
+// It returns nil if the layout is irregular, or numbers its nodes in another order.
+func placeJob(rank int, layout rankset.Map) *placement {
+	if len(layout.Blocks()) > maxLayoutBlocks {
+		return nil
 	}
-	p.mostLocal = slices.Max(p.starts)
-	for node := range p.firstRanks {
-		p.starts[node+1] += p.starts[node]
+	p := &placement{nodeOf: layout.NodeOf, consecutive: true}
+	for _, b := range layout.Blocks() {
+		if b.FirstNode > p.nodes {
+			return nil
+		}
+		if b.FirstNode < p.nodes-1 || b.Nodes > 1 && b.Rounds > 1 {
+			p.consecutive = false
+		}
+		if end := b.FirstNode + b.Nodes; end > p.nodes {
+			first := p.ranks + (p.nodes-b.FirstNode)*b.PerNode
+			p.firstRanks = append(p.firstRanks, sweep{p.nodes, first, b.PerNode})
+			p.nodes = end
+		}
+		p.ranks += b.Nodes * b.PerNode * b.Rounds
+		p.mostLocal = max(p.mostLocal, countOn(b.FirstNode, layout)) // the count rises only where a block starts
 	}
+	p.local = layout.Ranks(layout.NodeOf(rank))
 	p.localRank = p.localRankOf(rank)
 	return p
 }
 
-func (p *placement) nodeOf(rank int) int { return p.nodes[p.hostOf(rank)] }
+func countOn(node int, layout rankset.Map) (ranks int) {
+	for _, b := range layout.Blocks() {
+		if node >= b.FirstNode && node < b.FirstNode+b.Nodes {
+			ranks += b.PerNode * b.Rounds
+		}
+	}
+	return ranks
+}
+
+// placeRanks returns any placement. It looks at every rank, and keeps an entry for every node.
+func placeRanks(rank, size int, hostOf func(rank int) int) *placement {
+	nodes := map[int]int{} // by hostOf's answer
+	p := &placement{nodeOf: func(rank int) int { return nodes[hostOf(rank)] }, ranks: size, consecutive: true}
+	here := hostOf(rank)
+	var lastHost, node int
+	var counts []int // by node
+	for r := range size {
+		host := hostOf(r)
+		if r == 0 || host != lastHost {
+			var seen bool
+			node, seen = nodes[host]
+			if seen {
+				p.consecutive = false
+			} else {
+				node = len(nodes)
+				nodes[host] = node
+				p.firstRanks = append(p.firstRanks, sweep{node: node, rank: r})
+				counts = append(counts, 0)
+			}
+		}
+		lastHost = host
+		counts[node]++
+		if host == here {
+			p.local = append(p.local, r)
+		}
+	}
+	p.nodes = len(nodes)
+	p.mostLocal = slices.Max(counts)
+	p.localRank = p.localRankOf(rank)
+	return p
+}
+
+// firstRank returns the lowest rank on a node.
+func (p *placement) firstRank(node int) int {
+	next := sort.Search(len(p.firstRanks), func(i int) bool { return p.firstRanks[i].node > node })
+	s := p.firstRanks[next-1]
+	return s.rank + (node-s.node)*s.stride
+}
 
 func (p *placement) localRankOf(rank int) int {
 	i, _ := slices.BinarySearch(p.local, rank)
 	return i
 }
 
+// ranges returns where each node's ranks lie in ranksByNode.
+func (p *placement) ranges() []blocks.Range {
+	if p.places == nil {
+		counts := make([]int, p.nodes)
+		for rank := range p.ranks {
+			counts[p.nodeOf(rank)]++
+		}
+		p.places = blocks.Ranges(nil, counts, nil)
+	}
+	return p.places
+}
+
 // ranksByNode lists all ranks, those of node 0 first.
 func (p *placement) ranksByNode() []int {
 	if p.order == nil {
-		next := slices.Clone(p.starts)
-		p.order = make([]int, next[len(next)-1])
+		unfilled := slices.Clone(p.ranges())
+		p.order = make([]int, p.ranks)
 		for rank := range p.order {
 			node := p.nodeOf(rank)
-			p.order[next[node]] = rank
-			next[node]++
+			p.order[unfilled[node].Start] = rank
+			unfilled[node].Start++
 		}
 	}
 	return p.order

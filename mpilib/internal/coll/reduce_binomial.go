@@ -7,32 +7,32 @@ package coll
 // Applies: below halvingFrom bytes, and to three ranks or fewer.
 // Cost: ⌈lg p⌉·(α + nβ + nγ).
 
-func (t *team) reduceBinomial(dst, src []byte, root int) {
+func (g *group) reduceBinomial(dst, src []byte, root int) {
 	top := root
-	if !t.lane.op.Commutative() {
+	if !g.run.op.Commutative() {
 		top = 0
 	}
-	me := t.relative(top)
-	span := t.span(me)
+	me := g.relative(top)
+	span := g.span(me)
 	total := src
-	if span > 1 && me+1 < t.size {
-		acc, in := dst, t.lane.alloc(len(src))
-		if t.rank != root {
-			acc = t.lane.alloc(len(src))
+	if span > 1 && me+1 < g.size {
+		acc, in := dst, g.run.Alloc(len(src))
+		if g.rank != root {
+			acc = g.run.Alloc(len(src))
 		}
-		for distance := 1; distance < span && me+distance < t.size; distance *= 2 {
-			t.get(in, t.ahead(distance))
-			t.lane.combine(acc, total, in)
+		for distance := 1; distance < span && me+distance < g.size; distance *= 2 {
+			g.recvAndWait(in, g.ahead(distance))
+			g.run.combine(acc, total, in)
 			total = acc
 		}
 	}
 	switch {
 	case me != 0:
-		t.put(total, t.ahead(-span))
+		g.sendAndWait(total, g.ahead(-span))
 	case top != root:
-		t.put(total, root)
+		g.sendAndWait(total, root)
 	}
-	if top != root && t.rank == root {
-		t.get(dst, top)
+	if top != root && g.rank == root {
+		g.recvAndWait(dst, top)
 	}
 }

@@ -1,63 +1,75 @@
 package coll
 
+import (
+	"github.com/gompi-hpc/gompi/mpilib/internal/coll/blocks"
+	"github.com/gompi-hpc/gompi/mpilib/internal/coll/board"
+	"github.com/gompi-hpc/gompi/mpilib/internal/coll/signature"
+)
+
 // Star: the ranks of a node exchange messages with their first rank, which
-// combines operands in rank order, as a board does.
+// combines operands in the order that a board does.
 //
 // Applies: to a communicator's first few calls, while they are short. Making a
-// board takes three such exchanges and a mapping on every rank, which a short
-// job or a short-lived communicator would never repay.
+// board takes three such exchanges and a mapping on every rank, which costs a short
+// job or a short-lived communicator more than the board would save.
 // Cost: (p-1)·α each way, over links that a board would need too.
 
 const (
-	starCalls = 4
-	starUpTo  = 256 // bytes from each rank
+	maxStarCalls = 4
+	starUpTo     = 256 // bytes from each rank
 )
 
 // suitsStar gives the same answer on every rank.
-func (l *Lane) suitsStar(c *Call) bool {
+func (r *Runner) suitsStar(c *Call) bool {
 	switch c.Kind {
-	case Barrier, Reduce, Allreduce, Allgather:
-		return l.shortOperand(c.Src)
-	case Bcast:
+	case signature.Barrier:
+		return true
+	case signature.Allgather:
+		return len(c.Dst) <= starUpTo*r.all.size
+	case signature.Reduce, signature.Allreduce:
+		return r.shortOperand(c.Src)
+	case signature.Bcast:
 		return len(c.Dst) <= starUpTo
 	default:
 		return false
 	}
 }
 
-// shortOperand holds only if a board, too, would combine src in rank order.
-func (l *Lane) shortOperand(src []byte) bool { return len(src) <= starUpTo && l.elem <= minShare }
+// shortOperand holds only if a board, too, would combine src itself.
+func (r *Runner) shortOperand(src []byte) bool {
+	return len(src) <= starUpTo && r.call.Elem <= board.SafeElement
+}
 
 // A star is a level for the calls that suit it.
-type star struct{ *team }
+type star struct{ *group }
 
 func (s star) barrier() {
 	s.gather(nil, nil, 0)
-	s.tellAll(nil)
+	s.bcastDirect(nil)
 }
 
 func (s star) bcast(buf []byte, root int) {
-	s.hand(buf, root, 0)
+	s.forward(buf, root, 0)
 	switch s.rank {
 	case 0:
 		s.eachPeer(func(to, _ int) {
-			if to != root { // whose buffer is only read
+			if to != root { // the root's buffer must not be written
 				s.send(buf, to)
 			}
 		})
 	case root:
 	default:
-		s.get(buf, 0)
+		s.recvAndWait(buf, 0)
 	}
 }
 
 func (s star) gather(dst, src []byte, root int) {
-	s.gatherDirect(dst, src, parts{unit: len(src)}, root)
+	s.gatherDirect(dst, src, blocks.Partition{Unit: len(src)}, root)
 }
 
-func (s star) allgather(buf []byte, p parts) {
-	s.gather(buf, p.of(buf, s.rank), 0)
-	s.tellAll(buf)
+func (s star) allgather(buf []byte, p blocks.Partition) {
+	s.gather(buf, p.Of(buf, s.rank), 0)
+	s.bcastDirect(buf)
 }
 
 func (s star) reduce(dst, src []byte, root int) {
@@ -65,62 +77,54 @@ func (s star) reduce(dst, src []byte, root int) {
 	s.gather(operands, src, 0)
 	if s.rank == 0 {
 		if root != 0 {
-			dst = s.lane.alloc(len(src))
+			dst = s.run.Alloc(len(src))
 		}
 		s.combineInOrder(dst, operands)
 	}
-	s.hand(dst, 0, root)
+	s.forward(dst, 0, root)
 }
 
 func (s star) allreduce(dst, src []byte) {
 	s.reduce(dst, src, 0)
-	s.tellAll(dst)
-}
-
-// boardless is the level of a node that cannot share memory. It keeps a star's
-// order of operands, so that a call gives the same bits early and late.
-type boardless struct{ *team }
-
-func (b boardless) keepsStarOrder(src []byte) bool { return b.size > 2 && b.lane.shortOperand(src) }
-
-func (b boardless) reduce(dst, src []byte, root int) {
-	if !b.keepsStarOrder(src) {
-		b.team.reduce(dst, src, root)
-		return
-	}
-	operands := b.operandRoom(src, root)
-	if b.gather(operands, src, root); b.rank == root {
-		b.combineInOrder(dst, operands)
-	}
-}
-
-func (b boardless) allreduce(dst, src []byte) {
-	if !b.keepsStarOrder(src) {
-		b.team.allreduce(dst, src)
-		return
-	}
-	b.combineInOrder(dst, b.allOperands(src, b.allgather))
-}
-
-// allOperands returns every rank's src, in rank order.
-func (t *team) allOperands(src []byte, allgather func([]byte, parts)) []byte {
-	operands := t.lane.alloc(t.size * len(src))
-	copy(block(operands, t.rank, len(src)), src)
-	allgather(operands, parts{unit: len(src)})
-	return operands
+	s.bcastDirect(dst)
 }
 
 // operandRoom returns memory for every rank's src on root, and nil elsewhere.
-func (t *team) operandRoom(src []byte, root int) []byte {
-	if t.rank != root {
+func (g *group) operandRoom(src []byte, root int) []byte {
+	if g.rank != root {
 		return nil
 	}
-	return t.lane.alloc(t.size * len(src))
+	return g.run.Alloc(g.size * len(src))
 }
 
-func (t *team) combineInOrder(dst, operands []byte) {
-	copy(dst, operands)
-	for i := 1; i < t.size; i++ {
-		t.lane.combine(dst, dst, block(operands, i, len(dst)))
+// allOperands returns every rank's src, in rank order.
+func (g *group) allOperands(src []byte, allgather func([]byte, blocks.Partition)) []byte {
+	operands := g.run.Alloc(g.size * len(src))
+	copy(blocks.At(operands, g.rank, len(src)), src)
+	allgather(operands, blocks.Partition{Unit: len(src)})
+	return operands
+}
+
+// combineInOrder combines every rank's operand as a board would, and overwrites them.
+func (g *group) combineInOrder(dst, operands []byte) {
+	n := len(dst)
+	for rank := 0; rank < g.size; {
+		first, end := board.RowOf(g.size, rank)
+		ofRow := g.fold(operands[first*n:], n, end-first)
+		if first == 0 {
+			copy(dst, ofRow)
+		} else {
+			g.run.combine(dst, dst, ofRow)
+		}
+		rank = end
 	}
+}
+
+// fold combines count operands of n bytes from left to right, into the first, which it returns.
+func (g *group) fold(operands []byte, n, count int) []byte {
+	total := operands[:n]
+	for i := 1; i < count; i++ {
+		g.run.combine(total, total, blocks.At(operands, i, n))
+	}
+	return total
 }

@@ -2,11 +2,12 @@ package coll
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"math"
 
+	"github.com/gompi-hpc/gompi/mpilib/internal/datatype"
 	"github.com/gompi-hpc/gompi/mpilib/internal/engine"
+	"github.com/gompi-hpc/gompi/mpilib/internal/mpierr"
 )
 
 // A transfer is a send or a receive that the running call has started.
@@ -14,116 +15,99 @@ type transfer struct {
 	request *engine.Request
 	peer    int
 	want    int // the bytes that a receive must get; -1 for a send
-	typ     engine.Type
+	typ     datatype.Type
 }
 
-func (l *Lane) tag() int { return int(l.digest & math.MaxInt32) }
+// tag leaves the lowest tags to the sparse all-to-all.
+func (r *Runner) tag() int { return max(int(r.call.Digest&math.MaxInt32), firstDigestTag) }
 
-func (l *Lane) send(buf []byte, to int)   { l.sendData(engine.Data{Bytes: buf}, to) }
-func (l *Lane) recv(buf []byte, from int) { l.recvData(engine.Data{Bytes: buf}, from) }
-
-func (l *Lane) sendData(d engine.Data, to int) {
-	if l.err != nil {
-		return
-	}
-	l.e.Lock()
-	l.pending = append(l.pending, transfer{l.comm.PostSend(engine.Collective, &d, to, l.tag(), 0, 0), to, -1, d.Type})
-	l.e.Unlock()
+func (r *Runner) send(buf []byte, to int) {
+	r.sendData(&datatype.Buffer{Bytes: buf, Type: r.call.Held}, to)
 }
 
-func (l *Lane) recvData(d engine.Data, from int) {
-	if l.err != nil {
+func (r *Runner) recv(buf []byte, from int) {
+	r.recvData(&datatype.Buffer{Bytes: buf, Type: r.call.Wanted}, from)
+}
+
+func (r *Runner) sendData(d *datatype.Buffer, to int) {
+	if r.call.Err != nil {
 		return
 	}
-	l.e.Lock()
-	l.pending = append(l.pending, transfer{l.comm.PostRecv(engine.Collective, &d, from, l.tag()), from, d.Size(), d.Type})
-	l.e.Unlock()
+	r.e.Lock()
+	request := r.comm.PostSend(engine.Collective, d, to, r.tag(), 0, 0)
+	r.pending = append(r.pending, transfer{request, to, -1, d.Type})
+	r.e.Unlock()
+}
+
+func (r *Runner) recvData(d *datatype.Buffer, from int) {
+	if r.call.Err != nil {
+		return
+	}
+	r.e.Lock()
+	request := r.comm.PostRecv(engine.Collective, d, from, r.tag())
+	r.pending = append(r.pending, transfer{request, from, d.Size(), d.Type})
+	r.e.Unlock()
 }
 
 // wait ends every started transfer, so that the engine has finished with their buffers.
-func (l *Lane) wait() {
-	if len(l.pending) == 0 {
+func (r *Runner) wait() {
+	if len(r.pending) == 0 {
 		return
 	}
-	l.e.Lock()
-	defer l.e.Unlock()
-	for _, t := range l.pending {
-		if l.err == nil {
-			l.fail(l.complete(t))
+	r.e.Lock()
+	defer r.e.Unlock()
+	for i := range r.pending {
+		t := &r.pending[i]
+		if r.call.Err == nil {
+			r.fail(r.complete(t))
 		}
 		if !t.request.Done() {
-			t.request.Abandon(l.err)
+			t.request.Abandon(r.call.Err)
 		}
 		t.request.Release()
 	}
-	l.pending = l.pending[:0]
+	r.pending = r.pending[:0]
 }
 
-func (l *Lane) complete(t transfer) error {
-	r := t.request
-	if err := l.e.Wait(l.ctx, l.name, r); err != nil {
+func (r *Runner) complete(t *transfer) error {
+	request := t.request
+	if err := r.waitFor(request); err != nil {
 		return err
 	}
-	arrived := r.Err == nil || errors.Is(r.Err, engine.ErrTruncated) || errors.Is(r.Err, engine.ErrType)
+	arrived := request.Err == nil || errors.Is(request.Err, mpierr.ErrTruncated) || errors.Is(request.Err, mpierr.ErrType)
 	switch {
 	case t.want < 0 || !arrived:
-		return r.Err
-	case errors.Is(r.Err, engine.ErrType):
-		return errBlockType(t.peer, l.all.rank, r.Status.Type, t.typ)
-	case r.Status.Bytes != t.want:
-		return errBlockLength(t.peer, l.all.rank, r.Status.Bytes, t.want, cmp.Or(int(t.typ.Size), l.elem))
+		return request.Err
+	case errors.Is(request.Err, mpierr.ErrType):
+		return errBlockType(t.peer, r.all.rank, request.Status.Type, t.typ)
+	case request.Status.Bytes != t.want:
+		return errBlockLength(t.peer, r.all.rank, request.Status.Bytes, t.want, cmp.Or(int(t.typ.Size), r.call.Elem))
+	}
+	if t.want > 0 {
+		r.call.Held = r.call.Held.With(request.Status.Type)
 	}
 	return nil
 }
 
 // await waits for a condition that the rank peer will bring about.
-func (l *Lane) await(peer int, cond engine.Condition) {
-	if l.err != nil {
+func (r *Runner) await(peer int, cond engine.Condition) {
+	if r.call.Err != nil {
 		return
 	}
-	l.e.Lock()
-	l.fail(l.comm.Await(l.ctx, l.name, peer, cond))
-	l.crowded = l.e.Crowded()
-	l.e.Unlock()
+	r.e.Lock()
+	r.fail(r.waitUntil(peer, cond))
+	r.call.Crowded = r.e.Crowded()
+	r.e.Unlock()
 }
 
-func (l *Lane) linked(rank int) bool {
-	l.e.Lock()
-	defer l.e.Unlock()
-	return l.e.Linked(l.comm.Peer(rank))
+func (r *Runner) linked(rank int) bool {
+	r.e.Lock()
+	defer r.e.Unlock()
+	return r.e.Linked(r.comm.Peer(rank))
 }
 
-func (l *Lane) nudge(rank int) {
-	l.e.Lock()
-	l.e.Nudge(l.comm.Peer(rank))
-	l.e.Unlock()
-}
-
-// Fail ends the running call with err, and revokes the communicator so that no
-// other rank waits for this one.
-func (l *Lane) Fail(err error) {
-	l.e.Lock()
-	l.fail(err)
-	l.e.Unlock()
-}
-
-// fail is Fail with the engine's lock held. It ignores nil.
-func (l *Lane) fail(err error) {
-	if err != nil && l.err == nil {
-		l.err = l.giveUp(l.name, l.explain(err))
-	}
-}
-
-// giveUp makes sure that the other ranks leave a call that this one cannot
-// finish, and returns the error for its caller. The engine's lock is held.
-func (l *Lane) giveUp(name string, cause error) error {
-	defer func() { l.hear(cause) }()
-	// Every member hears of a death or a revocation without this rank's help.
-	if errors.Is(cause, context.Canceled) || errors.Is(cause, context.DeadlineExceeded) {
-		cause = errCancelled(name, cause)
-	} else if l.broken() != nil {
-		return cause
-	}
-	l.comm.Revoke(cause)
-	return cause
+func (r *Runner) wakePeer(rank int) {
+	r.e.Lock()
+	r.e.WakePeer(r.comm.Peer(rank))
+	r.e.Unlock()
 }

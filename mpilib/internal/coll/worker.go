@@ -6,109 +6,147 @@ import (
 	"errors"
 	"runtime"
 
+	"github.com/gompi-hpc/gompi/mpilib/internal/coll/audit"
 	"github.com/gompi-hpc/gompi/mpilib/internal/engine"
+	"github.com/gompi-hpc/gompi/mpilib/internal/mpierr"
 )
 
-// A worker runs a lane's nonblocking collectives in the order in which they
-// were started. Its goroutine exists only while there are some.
-type worker struct {
-	run         func() // the lane's work method, bound once so that starting it allocates nothing
-	active      bool
-	first, last *job
-	spare       *job
-	failed      error           // once a job fails, so does every later one
-	drained     *engine.Request // what a blocking call waits on for its turn
-}
-
-// A job is a nonblocking collective that has been started.
-type job struct {
+// A Task is a nonblocking collective: a function for the worker to run, with its arguments.
+// A Run that takes them from the Task, and so captures nothing, allocates nothing.
+type Task struct {
+	Run func(r *Runner, t *Task)
 	Call
-	lane    *Lane
-	digest  uint64
-	request *engine.Request
-	cause   error // of its cancellation
-	next    *job
+
+	// Arguments of [Runner.Exchange].
+	DstOf, SrcOf ByRank
 }
 
-// Start begins a nonblocking collective, and hands its request to wrap with the
-// engine's lock held.
-func Start[R any](l *Lane, c *Call, wrap func(*engine.Request) R) R {
-	l.e.Lock()
-	r := wrap(l.enqueue(c))
-	l.e.Unlock()
+// A worker runs a sequence's tasks in the order in which they were started.
+// Its goroutine exists only while there are some.
+type worker struct {
+	run         func() // the sequence's work method, bound once so that starting it allocates nothing
+	active      bool
+	first, last *queuedTask
+	spare       *queuedTask
+	failed      error           // once a task fails, so does every later one
+	drained     *engine.Request // what a blocking call waits on, until the queue is empty
+}
+
+type queuedTask struct {
+	Task
+	comm     *engine.Comm
+	digest   uint64
+	confirms audit.Confirmation
+	request  *engine.Request
+	cause    error // of its cancellation
+	next     *queuedTask
+}
+
+// Start queues a copy of t, and calls wrap on its request with the engine's lock held.
+func Start[R any](s *Sequence, t *Task, wrap func(*engine.Request) R) R {
+	s.e.Lock()
+	r := wrap(s.enqueue(t))
+	s.e.Unlock()
 	// With one processor the worker would not send anything until the caller waits.
 	runtime.Gosched()
 	return r
 }
 
-func (l *Lane) enqueue(c *Call) *engine.Request {
-	if err := l.admit(&c.Signature); err != nil {
-		r := l.comm.NewRequest(c.Kind.Nonblocking(), nil)
+func (s *Sequence) enqueue(t *Task) *engine.Request {
+	digest, err := s.admit(&t.Signature)
+	if err != nil {
+		r := s.comm.NewRequest(t.Kind.Nonblocking(), nil)
 		r.Complete(err)
 		return r
 	}
-	w := &l.worker
-	j := w.spare
-	if j == nil {
-		j = new(job)
+	w := &s.worker
+	q := w.spare
+	if q == nil {
+		q = new(queuedTask)
 	}
-	w.spare = j.next
-	*j = job{Call: *c, lane: l, digest: l.history.digest, request: l.comm.NewRequest(c.Kind.Nonblocking(), j)}
+	w.spare, q.next = q.next, nil
+	q.Task = *t
+	q.comm = s.comm
+	q.digest = digest
+	q.confirms = s.confirmation(&t.Signature)
+	q.request = s.comm.NewRequest(t.Kind.Nonblocking(), q)
 	if w.first == nil {
-		w.first = j
+		w.first = q
 	} else {
-		w.last.next = j
+		w.last.next = q
 	}
-	w.last = j
+	w.last = q
+	if t.OpOnCaller {
+		s.table.opOnCallerTasks++
+	}
 	if !w.active {
 		w.active = true
 		go w.run()
 	}
-	return j.request
+	return q.request
 }
 
-// Cancel implements engine.Canceler. Revocation makes the worker give the job up.
-func (j *job) Cancel(cause error) {
-	j.cause = errCancelled(j.Kind.Nonblocking(), cause)
-	j.lane.comm.Revoke(j.cause)
+// Cancel implements engine.Canceler. Revocation makes the worker give the task up.
+func (q *queuedTask) Cancel(cause error) {
+	q.cause = errCancelled(q.Kind.Nonblocking(), cause)
+	q.comm.Revoke(q.cause)
 }
 
-func (l *Lane) work() {
-	w := &l.worker
-	l.e.Lock() // a deferred Unlock would bury a panic of the program's operator under its own
+// work is the worker's goroutine.
+func (s *Sequence) work() {
+	defer s.e.GuardFaults()()
+	w := &s.worker
+	s.e.Lock() // no deferred Unlock: if a user's operator panicked, it would fail too and hide that panic
 	for w.first != nil {
-		j := w.first
-		l.turn, l.used = turn{ctx: context.Background(), name: j.Kind.Nonblocking(), digest: j.digest}, 0
-		if err := l.comm.Err(); err != nil || w.failed != nil {
-			l.fail(cmp.Or(w.failed, err))
+		q := w.first
+		w.failed = s.runTask(q)
+		if w.failed == nil {
+			s.log.Confirm(q.confirms)
 		}
-		l.e.Unlock()
-		l.Step(&j.Call)
-		l.e.Lock()
-		if l.err != nil && j.cause != nil && !errors.Is(j.cause, engine.ErrClosed) {
-			l.err = j.cause
+		q.request.Complete(w.failed)
+		if q.OpOnCaller {
+			s.table.opOnCallerTasks--
 		}
-		j.request.Complete(l.err)
-		w.first, w.failed = j.next, l.err
-		*j = job{next: w.spare}
-		w.spare = j
+		w.first = q.next
+		*q = queuedTask{next: w.spare}
+		w.spare = q
 	}
 	w.active = false
 	if w.drained != nil {
 		w.drained.Complete(w.failed)
 	}
-	l.e.Unlock()
+	closes := s.closing && !s.log.Closed()
+	if closes {
+		s.end()
+	}
+	s.e.Unlock()
+	if closes {
+		s.runner.release()
+	}
+}
+
+// runTask releases the engine's lock while the task runs.
+func (s *Sequence) runTask(q *queuedTask) error {
+	r := &s.runner
+	r.reset(context.Background(), q.Kind.Nonblocking(), q.digest, &q.Task)
+	r.fail(cmp.Or(s.worker.failed, s.comm.Err()))
+	s.e.Unlock()
+	q.Run(r, &q.Task)
+	s.e.Lock()
+	if r.Err() != nil && q.cause != nil && !errors.Is(q.cause, mpierr.ErrClosed) {
+		return q.cause
+	}
+	return r.Err()
 }
 
 // awaitWorker waits, for an admitted call, until the worker has nothing left.
-// The engine's lock is held.
-func (l *Lane) awaitWorker(ctx context.Context, name string) error {
-	r := l.comm.NewRequest(name, nil)
-	l.worker.drained = r
-	err := l.e.Wait(ctx, name, r)
-	l.worker.drained = nil
+func (s *Sequence) awaitWorker(ctx context.Context, name string) error {
+	r := s.comm.NewRequest(name, nil)
+	s.worker.drained = r
+	err := s.table.Wait(ctx, name, r)
+	s.worker.drained = nil
 	if err != nil {
-		r.Complete(l.giveUp(name, err))
+		r.Complete(s.giveUp(name, err))
 	}
 	err = r.Err
 	r.Release()

@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/gompi-hpc/gompi/internal/rankset"
-	"github.com/gompi-hpc/gompi/internal/stall"
+	"github.com/gompi-hpc/gompi/internal/diag/stall"
+	"github.com/gompi-hpc/gompi/internal/job/rankset"
 )
 
 // Lifetime returns a context that ends with Stop. It needs no lock.
@@ -19,7 +19,7 @@ func (e *Engine) Activity() stall.Activity {
 		return a // waiting for the others to finish is no stall
 	}
 	for _, w := range s.Waits {
-		wait := stall.Wait{Call: w.Op, Comm: w.Comm, CommID: w.CommID, Peer: w.Peer, Tag: stall.None, Source: stall.SourceLine(w.File, w.Line)}
+		wait := stall.Wait{Call: w.Op, Comm: w.Comm, CommID: w.CommID, Peer: w.Peer, Tag: stall.None, Polling: w.Polling, Source: w.Source}
 		switch {
 		case w.Lane == Collective || w.Lane == Recovery:
 			wait.Peer, wait.Members = stall.None, e.members(w.CommID)
@@ -28,7 +28,8 @@ func (e *Engine) Activity() stall.Activity {
 		case w.Peer < 0 || w.Peer >= e.config.Size:
 			wait.Peer = stall.None
 		}
-		if wait.Sending = w.Sending && wait.Peer != stall.None; w.Lane == User {
+		wait.Sending = w.Sending && wait.Peer != stall.None
+		if w.Lane == User && w.Peer != NoRank { // a wait for no message has no tag
 			wait.Tag = max(w.Tag, stall.Any)
 		}
 		a.Waits = append(a.Waits, wait)

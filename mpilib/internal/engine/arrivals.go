@@ -1,23 +1,43 @@
 package engine
 
-// arrivals holds the messages that no receive has matched, oldest first. They are
-// also chained by source, so that a receive from one rank need not pass the
-// backlog of all the others.
+// arrivals holds the messages that no receive has matched, oldest first.
 type arrivals struct {
 	head, tail *frame
-	bySource   *[sourceBuckets]frameQueue
+	indexes    *[searches]index[frame] // nil until one is needed
 }
 
-const sourceBuckets = 64
+// A search is one way to look for an arrival. Each has an index of its own.
+type search uint8
 
-func (a *arrivals) bucket(source int) *frameQueue { return &a.bySource[uint(source)%sourceBuckets] }
+const (
+	byEnvelope search = iota
+	bySource
+	byTag
+	byOrder
+	bySend // the request that an RTS names
+	searches
+)
+
+// shortArrivals is how many a search passes before it turns to an index.
+const shortArrivals = 8
+
+func (s search) keyOf(f *frame) uint64 {
+	switch {
+	case s == byEnvelope:
+		return envelopeKey(int(f.header.Source), int(f.header.Tag))
+	case s == bySource:
+		return envelopeKey(int(f.header.Source), AnyTag)
+	case s == byTag:
+		return envelopeKey(AnySource, int(f.header.Tag))
+	case s == bySend && f.isRTS() && f.rest == nil:
+		return decodeRTS(f.payload).request
+	}
+	return f.order
+}
 
 func (a *arrivals) push(f *frame) {
-	if a.bySource == nil {
-		a.bySource = new([sourceBuckets]frameQueue)
-	}
-	a.bucket(int(f.header.Source)).push(f)
-	if f.older = a.tail; a.tail == nil {
+	f.older = a.tail
+	if a.tail == nil {
 		a.head = f
 	} else {
 		a.tail.newer = f
@@ -25,28 +45,80 @@ func (a *arrivals) push(f *frame) {
 	a.tail = f
 }
 
+// merge is push for messages that may be older than others. They are given oldest first.
+func (a *arrivals) merge(frames []*frame) {
+	f := a.head
+	a.head, a.tail = nil, nil
+	for f != nil {
+		for len(frames) > 0 && frames[0].order < f.order {
+			a.push(frames[0])
+			frames = frames[1:]
+		}
+		newer := f.newer
+		f.newer = nil
+		unindex(&f.entries) // an index grows only at its end
+		a.push(f)
+		f = newer
+	}
+	for _, f := range frames {
+		a.push(f)
+	}
+}
+
 // find returns the oldest message that matches, or nil.
 func (a *arrivals) find(rank, tag int) *frame {
 	f := a.head
-	if f == nil || rank == AnySource {
-		for f != nil && !matches(rank, tag, &f.header) {
-			f = f.newer
-		}
+	if f == nil || matches(rank, tag, &f.header) {
 		return f
 	}
-	for f = a.bucket(rank).head; f != nil && !matches(rank, tag, &f.header); {
-		f = f.next
+	s := byEnvelope
+	if rank == AnySource {
+		s = byTag
+	} else if tag == AnyTag {
+		s = bySource
 	}
-	return f
+	if a.indexes == nil || !a.indexes[s].longerThan(shortArrivals) {
+		for range shortArrivals {
+			f = f.newer
+			if f == nil || matches(rank, tag, &f.header) {
+				return f
+			}
+		}
+	}
+	return a.lookUp(s, envelopeKey(rank, tag))
+}
+
+// lookUp returns the oldest message with a key, or nil.
+func (a *arrivals) lookUp(s search, key uint64) *frame {
+	if n := a.indexed(s).oldest(key); n != nil {
+		return n.item
+	}
+	return nil
+}
+
+// indexed returns an index, to which it has added the messages that came since it was last used.
+func (a *arrivals) indexed(s search) *index[frame] {
+	if a.indexes == nil {
+		a.indexes = new([searches]index[frame])
+	}
+	x := &a.indexes[s]
+	var first *frame
+	missing := 0
+	for f := a.tail; f != nil && !x.holds(f.entries); f = f.older {
+		first = f
+		missing++
+	}
+	x.reserve(missing)
+	for f := first; f != nil; f = f.newer {
+		x.add(s.keyOf(f), f, &f.entries)
+	}
+	return x
 }
 
 func (a *arrivals) remove(f *frame) *frame {
-	bucket := a.bucket(int(f.header.Source))
-	var prev *frame
-	for other := bucket.head; other != f; other = other.next {
-		prev = other
+	if f.entries != nil {
+		unindex(&f.entries)
 	}
-	bucket.removeAfter(prev)
 	if f.older == nil {
 		a.head = f.newer
 	} else {

@@ -1,116 +1,57 @@
 package engine
 
 import (
-	"fmt"
-	"os"
 	"sync/atomic"
-	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
-
-	"github.com/gompi-hpc/gompi/internal/socket"
-	"github.com/gompi-hpc/gompi/mpilib/internal/transport"
 )
 
 const (
 	// While the program polls, the background goroutine only checks that it
 	// still does, at intervals between these two.
-	shortestDoze = time.Millisecond
-	longestDoze  = 16 * time.Millisecond
+	shortestCheck = time.Millisecond
+	longestCheck  = 16 * time.Millisecond
 
 	watchInterval = 250 * time.Millisecond
 	// After some progress, more is likely within this time.
 	backgroundSpin = 30 * time.Microsecond
 )
 
-// background is where the background goroutine sleeps: on an epoll set of the
-// transports' descriptors, in Go's own poller. They are one-shot, so that
-// traffic which the program polls for wakes no thread.
+// background is the state of the background goroutine.
 type background struct {
-	armed  bool // the transports are
-	kicked atomic.Bool
-
-	epoll       int
-	file        *os.File
-	conn        syscall.RawConn
-	descriptors []int
-	enabled     []bool
-	events      [4]unix.EpollEvent
-	collect     func(uintptr) bool
+	armed     bool        // the transports have been told that this rank sleeps
+	wanted    atomic.Bool // HastenBackground has been called since the last check
+	longSleep atomic.Bool // the next check is more than shortestCheck away
+	sleeper
 }
 
-func (b *background) open(transports []transport.Transport) (err error) {
-	defer func() {
-		if err != nil {
-			err = fmt.Errorf("set up background progress: %w", err)
-		}
-	}()
-	if b.epoll, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err != nil {
-		return err
+// checkAfter returns how long to sleep before the next check: d, unless HastenBackground has been called.
+func (b *background) checkAfter(d time.Duration) time.Duration {
+	b.longSleep.Store(d > shortestCheck)
+	if b.wanted.Swap(false) {
+		b.longSleep.Store(false)
+		return shortestCheck
 	}
-	err = unix.SetNonblock(b.epoll, true) // or os.NewFile would not use the poller
-	b.file = os.NewFile(uintptr(b.epoll), "gompi progress")
-	if err != nil {
-		return err
-	}
-	for i, t := range transports {
-		b.descriptors, b.enabled = append(b.descriptors, t.Descriptor()), append(b.enabled, false)
-		if err = b.enable(unix.EPOLL_CTL_ADD, i); err != nil {
-			return err
+	return d
+}
+
+// HastenBackground is for a call that returns with a send unfinished. If the program does not
+// come back to poll, the background goroutine takes over after shortestCheck.
+func (e *Engine) HastenBackground() {
+	b := &e.background
+	if !b.wanted.Load() {
+		b.wanted.Store(true)
+		if b.longSleep.Load() {
+			b.wake()
 		}
 	}
-	b.collect = b.collectEvents
-	if b.conn, err = b.file.SyscallConn(); err != nil {
-		return err
-	}
-	return b.file.SetReadDeadline(time.Time{})
 }
 
-func (b *background) close() error {
-	if b.file == nil {
-		return nil
-	}
-	return b.file.Close()
-}
-
-func (b *background) enable(op, i int) error {
-	event := unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLONESHOT, Fd: int32(i)}
-	err := unix.EpollCtl(b.epoll, op, b.descriptors[i], &event)
-	b.enabled[i] = err == nil
-	return err
-}
-
-func (b *background) collectEvents(uintptr) bool {
-	n := socket.ReadyEvents(b.epoll, b.events[:])
-	for _, event := range b.events[:n] {
-		b.enabled[event.Fd] = false
-	}
-	return n > 0
-}
-
-// kick ends the current sleep, or the next.
-func (b *background) kick() {
-	if b.file != nil && !b.kicked.Swap(true) {
-		_ = b.file.SetReadDeadline(time.Unix(1, 0)) // fails only once closed
-	}
-}
-
-// sleep reports whether it was kicked.
-func (b *background) sleep(d time.Duration) bool {
-	_ = b.file.SetReadDeadline(time.Now().Add(d))
-	if !b.kicked.Load() {
-		_ = b.conn.Read(b.collect) // the deadline is the only error
-	}
-	return b.kicked.Swap(false)
-}
-
-// rouse ends the background goroutine's sleep on the transports, because what it
+// interruptSleep ends the background goroutine's sleep on the transports, because what it
 // was told to wake for may no longer be enough.
-func (e *Engine) rouse() {
+func (e *Engine) interruptSleep() {
 	if e.background.armed {
 		e.disarm()
-		e.background.kick()
+		e.background.wake()
 	}
 }
 
@@ -127,11 +68,11 @@ func (e *Engine) arm() bool {
 	safe := true
 	for i, t := range e.transports {
 		safe = t.Arm() && safe
-		if !b.enabled[i] && b.enable(unix.EPOLL_CTL_MOD, i) != nil {
+		if !b.watch(i) {
 			safe = false
 		}
 	}
-	// Only now would a peer that changes shared memory see the need to Nudge.
+	// Only now would a peer that changes shared memory see the need to call WakePeer.
 	b.armed = true
 	e.settle()
 	if !safe && b.armed {
@@ -143,36 +84,49 @@ func (e *Engine) arm() bool {
 // serve is the background goroutine. It makes progress for parked waiters, and
 // for a program that is busy with something else.
 func (e *Engine) serve() {
+	defer e.GuardFaults()()
 	s, b := &e.waiting, &e.background
-	doze, visits, watched := shortestDoze, uint64(0), time.Now()
-	for e.Lock(); !e.stopped; {
+	var visits uint64
+	interval, watched := shortestCheck, time.Now()
+	e.Lock()
+	for !e.stopped {
 		if b.armed {
 			e.disarm()
 		}
 		if time.Since(watched) >= watchInterval {
 			watched = time.Now()
 			e.watch()
+			e.trim()
 		}
-		attended := func() bool { return s.driving || s.visits != visits && len(s.parked) == 0 }
-		pause := shortestDoze
+		if e.cancelling && time.Since(e.reviewed) >= reviewInterval {
+			e.reviewed = time.Now()
+			e.review()
+		}
+		programPolls := func() bool { return s.spinning || s.visits != visits && len(s.parked) == 0 }
+		pause := shortestCheck
 		switch {
-		case attended():
-			pause, doze = doze, min(2*doze, longestDoze)
-		case e.catchUp(attended):
-			pause, doze = watchInterval, shortestDoze
+		case programPolls():
+			pause = b.checkAfter(interval)
+			interval = min(2*pause, longestCheck)
+		case e.catchUp(programPolls):
+			pause, interval = watchInterval, shortestCheck
+			b.longSleep.Store(false)
 		}
 		visits = s.visits
-		armed := b.armed
+		mustLock := b.armed || e.cancelling
+		if e.cancelling {
+			pause = min(pause, reviewInterval)
+		}
 		e.Unlock()
 		for {
-			if b.sleep(pause) || armed || time.Since(watched) >= watchInterval {
+			if b.sleep(pause) || mustLock || time.Since(watched) >= watchInterval {
 				e.Lock()
 				break
 			}
 			if e.mu.TryLock() { // a failure is proof enough that the program is here
 				break
 			}
-			pause = longestDoze
+			pause = b.checkAfter(longestCheck)
 		}
 	}
 	e.Unlock()
@@ -180,30 +134,32 @@ func (e *Engine) serve() {
 
 // catchUp makes progress until there is none to make, and then arms the
 // transports. It returns false if the program takes over, or they will not arm.
-func (e *Engine) catchUp(attended func() bool) bool {
+func (e *Engine) catchUp(programPolls func() bool) bool {
 	const armAttempts = 8
 	var lastMove time.Duration
 	for attempts := 0; attempts < armAttempts && !e.stopped; {
 		moved := e.advance()
-		if attended() {
+		if programPolls() {
 			return false
 		}
 		now := time.Since(e.born)
 		switch {
 		case moved:
 			lastMove, attempts = now, 0
-			if e.contenders.Load() == 0 && !e.waiting.wokeSomeone && !e.config.SharedProcess {
+			if !e.goroutineWaits() && !e.policy.inProcess {
 				continue
 			}
-		case lastMove > 0 && now-lastMove < backgroundSpin && e.dialling == 0 && !e.linking():
+		case lastMove > 0 && now-lastMove < backgroundSpin && e.dialling == 0 && !e.policy.linking():
 		case e.pullStalled():
-			continue
+			if !e.goroutineWaits() {
+				continue
+			}
 		case e.arm():
 			return true
 		default:
 			attempts++
 		}
-		e.yield(now)
+		e.yield(yieldToThreads, now)
 	}
 	return false
 }

@@ -1,11 +1,8 @@
 package engine
 
 import (
-	"errors"
 	"fmt"
 	"slices"
-
-	"github.com/gompi-hpc/gompi/mpilib/internal/transport"
 )
 
 // Lane separates the kinds of traffic on a communicator: a message matches only
@@ -34,10 +31,17 @@ type Comm struct {
 	id         uint64
 	rank, size int
 	peers      []int32 // nil if each rank is its own peer index
+	foreign    []int32 // those of other jobs
 	name       string
+	origin     uint64 // see SetOrigin
+
+	remoteStart int // see SetRemoteStart
 
 	err        error
 	closed     bool
+	freed      bool   // Free has been called
+	freeLater  bool   // see DeferFree
+	references int    // requests that a Free is waiting for
 	revocation *frame // a Revoke frame that came before NewComm
 	broken     error  // the first death of a member
 	unreported []error
@@ -47,8 +51,13 @@ type Comm struct {
 // NewComm makes a communicator under an id that its members agree on and never
 // use again. peers gives each rank's peer index; nil means this job's ranks.
 func (e *Engine) NewComm(id uint64, rank int, peers []int32) *Comm {
-	c := e.comm(id)
-	c.rank, c.size, c.peers = rank, len(peers), peers
+	c := e.comms[id]
+	if c == nil {
+		c = e.addComm(id)
+	}
+	c.rank, c.size = rank, len(peers)
+	c.peers = peers
+	c.foreign = e.use(peers)
 	if peers == nil {
 		c.size = e.config.Size
 	}
@@ -56,7 +65,7 @@ func (e *Engine) NewComm(id uint64, rank int, peers []int32) *Comm {
 		c.err, c.closed = errSessionClosed, true
 	}
 	for _, index := range e.failures {
-		c.noteFailure(e.peers[index])
+		c.noteFailure(e.peers.Get(index))
 	}
 	if f := c.revocation; f != nil {
 		c.revocation = nil
@@ -65,17 +74,36 @@ func (e *Engine) NewComm(id uint64, rank int, peers []int32) *Comm {
 	return c
 }
 
+// comm returns the communicator that a frame names, or nil if this rank has closed it.
 func (e *Engine) comm(id uint64) *Comm {
 	if c := e.lastComm; c != nil && c.id == id {
 		return c
 	}
 	c := e.comms[id]
-	if c == nil {
-		c = &Comm{e: e, id: id}
-		e.comms[id] = c
+	if c == nil && !e.Closed(id) {
+		c = e.addComm(id)
 	}
 	e.lastComm = c
 	return c
+}
+
+func (e *Engine) addComm(id uint64) *Comm {
+	c := &Comm{e: e, id: id}
+	e.comms[id] = c
+	return c
+}
+
+// SetOrigin records what kind of call made c.
+func (c *Comm) SetOrigin(origin uint64) { c.origin = origin }
+
+// CommsFrom returns the ids of the open communicators with that origin.
+func (e *Engine) CommsFrom(origin uint64) (ids []uint64) {
+	for id, c := range e.comms {
+		if c.origin == origin {
+			ids = append(ids, id)
+		}
+	}
+	return ids
 }
 
 // ID returns the id given to NewComm. It needs no lock.
@@ -97,6 +125,12 @@ func (c *Comm) Peer(rank int) int {
 	}
 	return int(c.peers[rank])
 }
+
+// Peers returns what NewComm was given, which the caller must not change. It needs no lock.
+func (c *Comm) Peers() []int32 { return c.peers }
+
+// SpansJobs reports whether c has a process of another job. It needs no lock.
+func (c *Comm) SpansJobs() bool { return len(c.foreign) > 0 }
 
 // RankOf returns the rank of a peer, or NoRank. It needs no lock.
 func (c *Comm) RankOf(peer int) int {
@@ -146,93 +180,4 @@ func (c *Comm) Failed() []int {
 	}
 	slices.Sort(ranks)
 	return ranks
-}
-
-// Free closes c in this process. Transfers that have begun go on, and receives
-// that are still unmatched end with ErrClosed.
-func (c *Comm) Free() {
-	if c.closed {
-		return
-	}
-	e := c.e
-	c.err, c.closed = errCommClosed, true
-	for lane := range laneCount {
-		q := &c.lanes[lane]
-		for q.posted.head != nil {
-			q.posted.head.Complete(c.err)
-		}
-		for q.probes.head != nil {
-			q.probes.head.Complete(c.err)
-		}
-		e.dropUnexpected(q)
-	}
-	delete(e.comms, c.id)
-	e.lastComm, e.unsettled = nil, true
-}
-
-const (
-	maxRevocationText = 2 << 10
-	revokedPlainly    = 0
-	revokedMismatch   = 1
-	// directRevocation is the largest communicator whose every member hears from
-	// the revoking rank itself, and so depends on no rank to pass the word on.
-	directRevocation = 256
-)
-
-// Revoke ends every operation on c, at every member, with ErrRevoked and the
-// text of cause. If cause is an ErrMismatch, so is their error.
-func (c *Comm) Revoke(cause error) {
-	if c.err != nil {
-		return
-	}
-	text := []byte(cause.Error())
-	text = text[:min(len(text), maxRevocationText)]
-	h := transport.Header{Kind: transport.Revoke, Context: c.id, Source: int32(c.e.config.Rank), Tag: revokedPlainly}
-	if errors.Is(cause, ErrMismatch) {
-		h.Tag = revokedMismatch
-	}
-	if c.size <= directRevocation {
-		for rank := range c.size {
-			c.tell(rank, &h, text)
-		}
-	}
-	c.revoke(&h, text)
-}
-
-// revoke acts on the first word of a revocation, and passes it to the ranks at
-// each power of two's distance, so that it gets round members that have died.
-func (c *Comm) revoke(h *transport.Header, text []byte) {
-	e := c.e
-	switch {
-	case c.err != nil || c.revocation != nil:
-		return
-	case c.size == 0:
-		c.revocation = e.frames.get(h, text)
-		return
-	case h.Tag == revokedMismatch:
-		c.err = revokedByMismatch(string(text))
-	default:
-		c.err = revokedBy(int(h.Source), string(text))
-	}
-	for step := 1; step < c.size; step *= 2 {
-		c.tell((c.rank+step)%c.size, h, text)
-		c.tell((c.rank-step+c.size)%c.size, h, text)
-	}
-	for r := range e.requests.pending {
-		if r.comm == c && r.lane != Recovery {
-			r.Abandon(c.err)
-		}
-	}
-	for lane := range laneCount {
-		if lane != Recovery {
-			e.dropUnexpected(&c.lanes[lane])
-		}
-	}
-	e.unsettled = true
-}
-
-func (c *Comm) tell(rank int, h *transport.Header, payload []byte) {
-	if rank != c.rank {
-		c.e.control(c.e.peer(c.Peer(rank)), *h, payload)
-	}
 }

@@ -10,8 +10,8 @@
 // it held unless it says otherwise. Callbacks run with it held, on any
 // goroutine, from Progress, a wait or Unlock. They may post, but must not block.
 //
-// The engine has no collectives, opens no connection itself, and trusts its
-// callers to have checked ranks and tags.
+// The engine has no collectives, opens no connection itself, knows no transport by
+// name, and trusts its callers to have checked ranks and tags.
 package engine
 
 import (
@@ -22,7 +22,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/gompi-hpc/gompi/mpilib/internal/shm"
+	"github.com/gompi-hpc/gompi/internal/job/procid"
+	"github.com/gompi-hpc/gompi/mpilib/internal/sparse"
 	"github.com/gompi-hpc/gompi/mpilib/internal/transport"
 )
 
@@ -39,11 +40,30 @@ type Config struct {
 	Rank, Size int
 	// NodeOf numbers the node of a rank of this job. It must not block.
 	NodeOf func(rank int) int
-	// Address returns what a peer published for a transport, or an error that
-	// wraps ErrNoAddress. It is called without the lock.
-	Address func(ctx context.Context, id transport.Identity, name string) ([]byte, error)
+	// Address returns what a peer published for a transport. Its error wraps ErrNoAddress
+	// if that transport cannot reach the peer. It is called without the lock.
+	Address func(ctx context.Context, id procid.ID, name string) ([]byte, error)
+	// HasClosed, if set, asks the launcher whether a process of another job has closed
+	// its session. It is called without the lock.
+	HasClosed func(ctx context.Context, id procid.ID) bool
 	// Linked, if set, hears which transport reaches a peer.
-	Linked func(id transport.Identity, name string)
+	Linked func(id procid.ID, name string)
+	// Unneeded, if set, hears of a process of another job whose address will not be
+	// asked for again, unless PeerOf names it first.
+	Unneeded func(id procid.ID)
+	// Working, if set, reports whether the program has work of its own under way.
+	// It is called without the lock.
+	Working func() bool
+	// MainFunction names what the rank's main goroutine runs.
+	MainFunction string
+	// Tester is set if the program is not written in Go.
+	Tester Tester
+	// Front is set if the program calls through C.
+	Front Front
+	// Fault, if set, hears of a bad address: see GuardFaults. The lock may be held, and it must not return.
+	Fault func(address uintptr)
+	// RequestFailed, if set, hears of each error of a request that is exposed.
+	RequestFailed func(r *Request)
 	// Synchronous makes every send of the program's wait until it is matched.
 	Synchronous bool
 	// SharedProcess says that other ranks are goroutines of this process, so a
@@ -55,58 +75,89 @@ type Config struct {
 type Engine struct {
 	mu         sync.Mutex
 	contenders atomic.Int32 // goroutines blocked in Lock
-	unsettled  bool         // a callback is due, or a parked waiter may be ready
+	unsettled  bool         // settle has work: a callback is due, or a parked waiter may be ready
 	settling   bool
 	polling    bool             // inside a transport's Poll, where Send is not allowed
+	holding    bool             // a transport may have held a frame back since the last poll
+	deferring  bool             // the front may have deferred receives since the last poll
 	header     transport.Header // of the frame being sent, here so that it does not escape
-	small      [offerSize]byte  // likewise its payload
+	small      [rtsSize]byte    // likewise its payload
 
-	transports []transport.Transport
-	shared     *shm.Transport // nil unless it is one of them
-	peers      []*peer        // by index; nil until first used
-	backlog    []*peer        // linked, with something left to send
-	window     int            // eager bytes that may be unconsumed at one peer
-	foreign    map[transport.Identity]int
-	dialling   int
+	transports  []transport.Transport
+	sharer      transport.Sharer   // the first of them that is one, or nil
+	peers       sparse.Table[peer] // by index, from their first use
+	backlog     []*peer            // linked, with something left to send
+	unwatched   []*peer            // those that may have no link, and that watch has not yet dialled
+	creditLimit int                // eager bytes that may be unconsumed at one peer
+	foreign     map[procid.ID]int
+	foreigners  int            // indices given out beyond this job's
+	ended       []*peer        // of other jobs, finished and gone
+	uses        map[int32]int  // of other jobs' processes, by communicators and tombstones
+	unused      map[int32]bool // those whose uses have ended, until Config.Unneeded has heard
+	dialling    int
 
-	comms     map[uint64]*Comm
-	lastComm  *Comm
-	requests  requestPool
-	frames    framePool
-	receiving requestList // matched receives whose bytes are still to come
-	incoming  int         // bytes accepted since receiving was last empty
-	scratch   []byte      // for packing one frame
+	comms      map[uint64]*Comm
+	peakComms  int
+	tombstones tombstones
+	lastComm   *Comm
+	requests   requestPool
+	frames     framePool
+	receiving  requestList // matched receives whose bytes are still to come
+	nextPull   *Request    // the first of them that pullStalled has not tried
+	copies     []longCopy  // oldest first
+	incoming   int         // bytes cleared to send since receiving was last empty
+	claimed    indexedList // matched probes that hold an RTS
+	arrived    uint64      // gives messages their order
+	taken      latest
+	remainders map[uint64]*remainder // by the id that their Data names
+	cancelled  []requestRef          // those that may be going on after Cancel
+	cancelling bool                  // there are some
+	reviewed   time.Time
+	scratch    []byte // for packing one frame
 
 	completed  []*Request // their callbacks are due
 	active     frameQueue // active messages for the handlers
 	unhandled  frameQueue
-	handlers   map[uint8]func(peer int, payload []byte)
+	handlers   map[Topic]func(peer int, payload []byte)
 	due        []func()
 	onFailure  []func(peer int)
+	onFinished []func(peer int)
+	onProof    []func(peer int)
 	failures   []int  // peers, in the order that they failed
 	progress   uint64 // completions and bytes moved
 	finishing  bool
 	stopped    bool
 	waiting    waitState
+	policy     spinPolicy
+	polls      pollingState
 	background background
+
+	keepsReceives bool // Finish has left some posted
 
 	config   Config
 	born     time.Time
 	lifetime context.Context
 	end      context.CancelFunc
 	helpers  sync.WaitGroup
+
+	outlasted  outlasted
+	unreceived *unreceivedState // nil outside test jobs
 }
 
-// New makes an engine that can already serve as a transport's Host.
+// New makes an engine that can already serve as a transport's Engine.
 func New(config Config) *Engine {
-	const allPeers, least, most = 64 << 20, 2 * transport.MaxWhole, 4 << 20
 	e := &Engine{
-		config:   config,
-		window:   min(max(allPeers/config.Size, least), most),
-		comms:    map[uint64]*Comm{},
-		foreign:  map[transport.Identity]int{},
-		handlers: map[uint8]func(int, []byte){},
-		born:     time.Now(),
+		config:      config,
+		creditLimit: creditLimitFor(config.Size),
+		taken:       latest{},
+		remainders:  map[uint64]*remainder{},
+		comms:       map[uint64]*Comm{},
+		foreign:     map[procid.ID]int{},
+		uses:        map[int32]int{},
+		unused:      map[int32]bool{},
+		handlers:    map[Topic]func(int, []byte){},
+		policy:      spinPolicy{inProcess: config.SharedProcess},
+		born:        time.Now(),
 	}
 	e.lifetime, e.end = context.WithCancel(context.Background())
 	return e
@@ -120,8 +171,8 @@ func (e *Engine) Start(transports ...transport.Transport) error {
 	defer e.Unlock()
 	e.transports = transports
 	for _, t := range transports {
-		if s, ok := t.(*shm.Transport); ok {
-			e.shared = s
+		if s, ok := t.(transport.Sharer); ok && e.sharer == nil {
+			e.sharer = s
 		}
 	}
 	if err := e.background.open(transports); err != nil {
@@ -140,15 +191,15 @@ func (e *Engine) Stop() error {
 		return nil
 	}
 	e.stopped = true
+	e.RecallLeases()
 	transports := e.transports
 	e.transports, e.backlog = nil, nil
+	e.copies = nil
 	for _, c := range e.comms {
 		c.err, c.closed = errSessionClosed, true
 	}
-	for _, p := range e.peers {
-		if p != nil {
-			p.link, p.shared = nil, false
-		}
+	for p := range e.peers.Values() {
+		p.setLink(nil)
 	}
 	for r := range e.requests.pending {
 		r.Abandon(errSessionClosed)
@@ -161,7 +212,7 @@ func (e *Engine) Stop() error {
 		r.Abandon(errSessionClosed)
 	}
 	e.unsettled = true
-	e.background.kick()
+	e.background.wake()
 	e.Unlock()
 
 	e.end()

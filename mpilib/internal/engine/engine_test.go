@@ -8,6 +8,9 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	"github.com/gompi-hpc/gompi/internal/job/procid"
+	"github.com/gompi-hpc/gompi/mpilib/internal/datatype"
+	"github.com/gompi-hpc/gompi/mpilib/internal/mpierr"
 	"github.com/gompi-hpc/gompi/mpilib/internal/transport"
 )
 
@@ -59,14 +62,17 @@ type pair struct {
 	wires [2]*wire
 }
 
-func newPair() *pair {
+func newPair() *pair { return newPairOfJobs(2, 2) }
+
+// newPairOfJobs gives each side the credit limit of a job of its own size.
+func newPairOfJobs(sizes ...int) *pair {
 	p := new(pair)
-	for rank := range 2 {
-		e := New(Config{Job: "job", Rank: rank, Size: 2})
+	for rank, size := range sizes {
+		e := New(Config{Job: "job", Rank: rank, Size: size})
 		w := &wire{host: e}
 		e.transports = []transport.Transport{w}
-		e.Attach(w, transport.Identity{Job: "job", Rank: 1 - rank}, func(int) {})
-		p.comms[rank], p.wires[rank] = e.NewComm(WorldID, rank, nil), w
+		e.Attach(w, procid.ID{Job: "job", Rank: 1 - rank}, func(int) {})
+		p.comms[rank], p.wires[rank] = e.NewComm(WorldID, rank, []int32{0, 1}), w
 	}
 	p.wires[0].other, p.wires[1].other = p.wires[1], p.wires[0]
 	return p
@@ -95,14 +101,17 @@ func TestCancellationAtEveryStageOfAPartialWrite(t *testing.T) {
 		want := bytes.Repeat([]byte{1}, []int{10, 3000, 12_000}[rng.IntN(3)])
 		bufs := [2][]byte{bytes.Clone(want), make([]byte, len(want))}
 		requests := [2]*Request{
-			p.comms[0].PostSend(User, &Data{Bytes: bufs[0]}, 1, 0, 0, 0),
-			p.comms[1].PostRecv(User, &Data{Bytes: bufs[1]}, 0, 0),
+			p.comms[0].PostSend(User, &datatype.Buffer{Bytes: bufs[0]}, 1, 0, 0, 0),
+			p.comms[1].PostRecv(User, &datatype.Buffer{Bytes: bufs[1]}, 0, 0),
 		}
 		for range rng.IntN(8) {
 			p.step([]int{7, 50, 4000}[rng.IntN(3)])
 		}
 		side := rng.IntN(2)
 		requests[side].Cancel(context.Canceled)
+		for !requests[side].Done() { // the other side has stopped
+			p.comms[side].e.review()
+		}
 		if requests[side].Err != nil || side == 0 {
 			clear(bufs[side])
 		}
@@ -114,20 +123,20 @@ func TestCancellationAtEveryStageOfAPartialWrite(t *testing.T) {
 			if !other.Done() || other.Err != nil || !bytes.Equal(bufs[1], want) {
 				t.Fatalf("seed %d: one side succeeded, and the other has %v", seed, other.Err)
 			}
-		case errors.Is(cancelled, ErrRevoked):
+		case errors.Is(cancelled, mpierr.ErrRevoked):
 			outcomes["revoked"]++
-			if !other.Done() || !errors.Is(other.Comm().Err(), ErrRevoked) || bytes.Contains(bufs[side], []byte{1}) ||
-				side == 0 && other.Err == nil && !bytes.Equal(bufs[1], want) {
+			if side == 1 || !other.Done() || !errors.Is(other.Comm().Err(), mpierr.ErrRevoked) || other.Err == nil && !bytes.Equal(bufs[1], want) {
 				t.Fatalf("seed %d: after revocation the other side has %v, or a buffer is wrong", seed, other.Err)
 			}
 		default:
 			outcomes["withdrawn"]++
 			if side == 0 {
-				p.comms[0].PostSend(User, &Data{Bytes: want}, 1, 0, 0, 0)
+				p.comms[0].PostSend(User, &datatype.Buffer{Bytes: want}, 1, 0, 0, 0)
 			} else {
-				p.comms[1].PostRecv(User, &Data{Bytes: bufs[1]}, 0, 0)
+				p.comms[1].PostRecv(User, &datatype.Buffer{Bytes: bufs[1]}, 0, 0)
 			}
-			if p.drain(); !other.Done() || !bytes.Equal(bufs[1], want) {
+			p.drain()
+			if !other.Done() || !bytes.Equal(bufs[1], want) {
 				t.Fatalf("seed %d: a second attempt did not bring the message", seed)
 			}
 		}
@@ -139,22 +148,22 @@ func TestCancellationAtEveryStageOfAPartialWrite(t *testing.T) {
 
 func TestCreditBoundsWhatAReceiverKeeps(t *testing.T) {
 	p, buf := newPair(), make([]byte, 4000)
-	window := p.comms[0].e.window
+	limit := p.comms[0].e.creditLimit
 	for round := range 2 {
-		count := 2 * window / len(buf)
+		count := 2 * limit / len(buf)
 		for range count {
-			p.comms[0].PostSend(User, &Data{Bytes: buf}, 1, 0, 0, 0)
+			p.comms[0].PostSend(User, &datatype.Buffer{Bytes: buf}, 1, 0, 0, 0)
 		}
 		p.drain()
 		kept := 0
 		for f := p.comms[1].lanes[User].unexpected.head; f != nil; f = f.newer {
 			kept += len(f.payload)
 		}
-		if kept > window || kept < window*3/4 {
-			t.Fatalf("round %d: the receiver keeps %d bytes, with a window of %d", round, kept, window)
+		if kept > limit || kept < limit*3/4 {
+			t.Fatalf("round %d: the receiver keeps %d bytes, with a limit of %d", round, kept, limit)
 		}
 		for range count {
-			p.comms[1].PostRecv(User, &Data{Bytes: buf}, 0, 0)
+			p.comms[1].PostRecv(User, &datatype.Buffer{Bytes: buf}, 0, 0)
 		}
 		p.drain()
 	}
@@ -162,8 +171,8 @@ func TestCreditBoundsWhatAReceiverKeeps(t *testing.T) {
 
 // FuzzFrames plays a peer that sends anything, to a rank with transfers in every state.
 func FuzzFrames(f *testing.F) {
-	for kind := transport.Eager; kind <= transport.Goodbye; kind++ {
-		for _, length := range []uint32{0, 8, offerSize} {
+	for kind := kindEager; kind <= kindGoodbye; kind++ {
+		for _, length := range []uint32{0, 8, rtsSize} {
 			h := transport.Header{Kind: kind, Context: WorldID, Source: 1, Stamp: 4, Length: length}
 			f.Add(append(h.Bytes()[:], bytes.Repeat([]byte{1}, int(length))...))
 		}
@@ -171,11 +180,11 @@ func FuzzFrames(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		p := newPair()
 		c, memory := p.comms[0], make([]byte, 300)
-		c.PostSend(User, &Data{Bytes: make([]byte, 20_000)}, 1, 0, 0, 0)
-		p.comms[1].PostSend(User, &Data{Bytes: make([]byte, 100)}, 0, 1, 0, Sync)
+		c.PostSend(User, &datatype.Buffer{Bytes: make([]byte, 20_000)}, 1, 0, 0, 0)
+		p.comms[1].PostSend(User, &datatype.Buffer{Bytes: make([]byte, 100)}, 0, 1, 0, Sync)
 		p.drain()
-		c.PostRecv(User, &Data{Bytes: memory[:100]}, 1, 1)
-		c.PostRecv(User, &Data{Bytes: memory[100:200]}, AnySource, AnyTag)
+		c.PostRecv(User, &datatype.Buffer{Bytes: memory[:100]}, 1, 1)
+		c.PostRecv(User, &datatype.Buffer{Bytes: memory[100:200]}, AnySource, AnyTag)
 		for len(data) >= transport.HeaderSize {
 			var h transport.Header
 			data = data[copy(h.Bytes()[:], data):]

@@ -4,20 +4,39 @@ import (
 	"encoding/binary"
 	"math/bits"
 
+	"github.com/gompi-hpc/gompi/mpilib/internal/datatype"
 	"github.com/gompi-hpc/gompi/mpilib/internal/transport"
 )
 
-// frame is a frame at rest: one that waits for room on a link, or an arrival
+// The kinds of frame. docs/internals/messages.md gives each one's fields.
+const (
+	withdrawn   transport.Kind = 0 // marks a queued frame that is no longer to be sent
+	kindEager   transport.Kind = 1 // a whole message
+	kindRTS     transport.Kind = 2 // request to send: announces a message that waits to be matched
+	kindCTS     transport.Kind = 3 // clear to send: asks for the bytes of that message
+	kindData                   = transport.Data
+	kindDone    transport.Kind = 5  // the receiver needs no more Data
+	kindCredit  transport.Kind = 6  // eager messages have been consumed
+	kindRevoke  transport.Kind = 7  // a communicator is unusable
+	kindWatch   transport.Kind = 8  // only makes a link, or wakes the receiver
+	kindGoodbye transport.Kind = 9  // the sender has finished
+	kindRetract transport.Kind = 10 // the sender of an RTS asks for it back
+)
+
+// frame is a stored frame: one that waits for room on a link, or an arrival
 // that waits for its receive.
 type frame struct {
 	header  transport.Header
-	payload []byte   // a copy, unless source is set
-	source  *Request // the send whose buffer holds the payload, or that this frame offers
-	peer    *peer    // where an arrival came from
-	begun   bool     // the transport has taken a prefix
+	payload []byte     // a copy, unless source is set
+	source  *Request   // the send whose buffer holds the payload, or that this frame announces
+	peer    *peer      // where an arrival came from
+	begun   bool       // the transport has taken a prefix
+	order   uint64     // of an arrival
+	rest    *remainder // of an arrival that has been put back
 	next    *frame
 
 	older, newer *frame // among arrivals
+	entries      *entry[frame]
 }
 
 type frameQueue struct{ head, tail *frame }
@@ -31,18 +50,11 @@ func (q *frameQueue) push(f *frame) {
 	q.tail = f
 }
 
-func (q *frameQueue) pop() *frame { return q.removeAfter(nil) }
-
-// removeAfter unlinks the frame that follows prev, or the first if prev is nil.
-func (q *frameQueue) removeAfter(prev *frame) *frame {
-	link := &q.head
-	if prev != nil {
-		link = &prev.next
-	}
-	f := *link
-	*link, f.next = f.next, nil
-	if q.tail == f {
-		q.tail = prev
+func (q *frameQueue) pop() *frame {
+	f := q.head
+	q.head, f.next = f.next, nil
+	if q.head == nil {
+		q.tail = nil
 	}
 	return f
 }
@@ -55,19 +67,33 @@ const (
 
 // framePool keeps spent frames by the power of two that their buffers hold.
 type framePool struct {
-	free  [bits.UintSize]*frame
+	free  [bits.UintSize]frameStack
 	bytes int
+}
+
+type frameStack struct {
+	top    *frame
+	length int
+	unused int // the least length since the last trim
+}
+
+func (s *frameStack) pop() *frame {
+	f := s.top
+	s.top, f.next = f.next, nil
+	s.length--
+	s.unused = min(s.unused, s.length)
+	return f
 }
 
 func sizeClass(n int) int { return bits.Len(uint(max(n, smallestBuffer) - 1)) }
 
 func (p *framePool) get(h *transport.Header, payload []byte) *frame {
 	class := sizeClass(len(payload))
-	f := p.free[class]
-	if f == nil {
+	var f *frame
+	if p.free[class].top == nil {
 		f = &frame{payload: make([]byte, 0, 1<<class)}
 	} else {
-		p.free[class], f.next = f.next, nil
+		f = p.free[class].pop()
 		p.bytes -= frameOverhead + cap(f.payload)
 	}
 	f.header, f.payload = *h, append(f.payload, payload...)
@@ -78,38 +104,50 @@ func (p *framePool) put(f *frame) {
 	if p.bytes >= idleFrameBytes {
 		return
 	}
-	class := bits.Len(uint(cap(f.payload))) - 1
-	f.payload, f.source, f.peer, f.begun = f.payload[:0], nil, nil, false
-	f.next, p.free[class] = p.free[class], f
+	stack := &p.free[bits.Len(uint(cap(f.payload)))-1]
+	f.payload, f.begun = f.payload[:0], false
+	f.source, f.peer = nil, nil
+	f.rest = nil
+	f.next, stack.top = stack.top, f
+	stack.length++
 	p.bytes += frameOverhead + cap(f.payload)
 }
 
-// offer is the payload of an Offer frame.
-type offer struct {
+// rts is the payload of an RTS frame.
+type rts struct {
 	size    uint64
 	request uint64
 	address uint64 // of the bytes, or 0 if they are not contiguous
 	guard   uint64 // address of a word that holds request for as long as the bytes are valid
 }
 
-const offerSize = 32
+const rtsSize = 32
 
-func (o *offer) encode(b *[offerSize]byte) {
+func (o *rts) encode(b *[rtsSize]byte) {
 	binary.NativeEndian.PutUint64(b[0:], o.size)
 	binary.NativeEndian.PutUint64(b[8:], o.request)
 	binary.NativeEndian.PutUint64(b[16:], o.address)
 	binary.NativeEndian.PutUint64(b[24:], o.guard)
 }
 
-func decodeOffer(b []byte) offer {
+func decodeRTS(b []byte) rts {
 	word := binary.NativeEndian.Uint64
-	return offer{size: word(b), request: word(b[8:]), address: word(b[16:]), guard: word(b[24:])}
+	return rts{size: word(b), request: word(b[8:]), address: word(b[16:]), guard: word(b[24:])}
 }
 
-// describe sets s from an Eager or Offer frame.
+// describe sets s from an Eager or RTS frame.
 func (s *Status) describe(h *transport.Header, payload []byte) {
-	s.Source, s.Tag, s.Bytes, s.Type, s.Stamp = int(h.Source), int(h.Tag), len(payload), Type{h.Type, h.Width}, h.Stamp
-	if h.Kind == transport.Offer {
+	s.describeEager(h, len(payload))
+	if h.Kind == kindRTS {
 		s.Bytes = int(binary.NativeEndian.Uint64(payload))
 	}
 }
+
+func (s *Status) describeEager(h *transport.Header, length int) {
+	s.Source, s.Tag = int(h.Source), int(h.Tag)
+	s.Bytes, s.Type = length, typeOf(h)
+	s.Stamp = h.Stamp
+}
+
+// typeOf returns the element type that an Eager or RTS frame names.
+func typeOf(h *transport.Header) datatype.Type { return datatype.Type{Code: h.Type, Size: h.Width} }

@@ -1,11 +1,17 @@
 package engine
 
-import "github.com/gompi-hpc/gompi/mpilib/internal/transport"
+import (
+	"errors"
 
-// queues holds the two sides of one lane that have yet to meet, oldest first.
+	"github.com/gompi-hpc/gompi/mpilib/internal/datatype"
+	"github.com/gompi-hpc/gompi/mpilib/internal/mpierr"
+	"github.com/gompi-hpc/gompi/mpilib/internal/transport"
+)
+
+// queues holds the two sides of one lane that have yet to match, oldest first.
 type queues struct {
-	posted     requestList
-	probes     requestList
+	posted     indexedList
+	probes     indexedList
 	unexpected arrivals
 }
 
@@ -13,50 +19,86 @@ func matches(rank, tag int, h *transport.Header) bool {
 	return (rank == int(h.Source) || rank == AnySource) && (tag == int(h.Tag) || tag == AnyTag)
 }
 
-// TryRecv receives a message of d's own type straight from shared memory, if it is
-// the next from that rank and comes within a few microseconds, and fills in st.
+// A fit says whether a message suits the buffer of its receive.
+type fit uint8
+
+const (
+	fits fit = iota
+	otherType
+	overflows
+	underfills
+)
+
+// fitOf is the one check of a message's type and length. Code 0 matches any type.
+func fitOf(sent datatype.Type, length int, wanted datatype.Type, room int, lane Lane) fit {
+	switch {
+	case !sent.Matches(wanted) && length > 0:
+		return otherType
+	case length == room:
+		return fits
+	case length > room:
+		return overflows
+	case lane >= Service:
+		return underfills
+	}
+	return fits
+}
+
+// TryRecv receives a short message straight from a direct link, if it is the next
+// from that rank, fits, and comes within a few microseconds. It then fills in st.
 // Otherwise it does nothing and returns false.
-func (c *Comm) TryRecv(lane Lane, d *Data, from, tag int, st *Status) bool {
+func (c *Comm) TryRecv(lane Lane, d *datatype.Buffer, from, tag int, st *Status) bool {
 	e, q := c.e, &c.lanes[lane]
-	if from < 0 || e.shared == nil || q.posted.head != nil || q.unexpected.head != nil || c.laneErr(lane) != nil {
+	if from < 0 || q.posted.head != nil || q.unexpected.head != nil || c.laneErr(lane) != nil {
+		return false
+	}
+	from = c.Member(lane, from)
+	p := e.known(c.Peer(from))
+	if p == nil || p.direct == nil || p.gone {
 		return false
 	}
 	// Every so often the general path gives the other peers and transports their turn.
-	const generalEvery, tries = 64, 128
-	s, index := &e.waiting, c.Peer(from)
-	source := e.shared.SourceOf(index)
-	if s.visits++; source == nil || s.visits%generalEvery == 0 || e.background.armed || len(e.backlog) > 0 {
+	const generalEvery = 64
+	e.waiting.visits++
+	if e.waiting.visits%generalEvery == 0 || e.background.armed || len(e.backlog) > 0 {
 		return false
 	}
-	patience := tries
-	if e.sharesCPU() {
-		patience = 1
+	tries := 128
+	if e.policy.sharesCPU() {
+		tries = 1
 	}
-	h, payload := source.Peek(patience)
-	if h == nil || h.Kind != transport.Eager || h.Context != c.id || h.Lane != uint8(lane) || !matches(from, tag, h) {
+	h, payload := p.direct.Peek(p.index, tries)
+	if h == nil || h.Kind != kindEager || h.Context != c.id || h.Lane != uint8(lane) || !matches(from, tag, h) {
 		return false
 	}
-	p, room := e.peer(index), d.Size()
-	if (Type{h.Type, h.Width}) != d.Type || len(payload) > room || len(payload) < room && lane >= Service || p.gone {
+	if fitOf(typeOf(h), len(payload), d.Type, d.Size(), lane) != fits {
 		return false
 	}
-	st.describe(h, payload)
-	d.Unpack(payload, 0)
-	source.Skip(len(payload))
+	st.describeEager(h, len(payload))
+	st.Source = c.Shown(lane, from)
+	if d.Layout == nil {
+		copyShort(d.Bytes, payload)
+	} else {
+		d.Unpack(payload, 0)
+	}
+	p.direct.Skip(p.index, len(payload))
+	if e.anyUnfinished() && lane == User {
+		e.taken.add(pattern{c.id, from, tag}, e.arrived+1)
+	}
 	e.progress++
-	e.owe(p, len(payload))
+	e.countConsumed(p, len(payload))
 	return true
 }
 
 // PostRecv starts a receive into d.
-func (c *Comm) PostRecv(lane Lane, d *Data, from, tag int) *Request {
+func (c *Comm) PostRecv(lane Lane, d *datatype.Buffer, from, tag int) *Request {
 	r := c.newRequest(lane, from, tag)
 	r.state = posted
-	r.data.set(d)
+	r.data.Set(d)
 	// What follows is post, spelled out for a receive that will wait for a live, known peer.
 	if q := &c.lanes[lane]; from >= 0 && q.unexpected.head == nil && c.err == nil && c.broken == nil {
-		if index, peers := c.Peer(from), c.e.peers; index < len(peers) && peers[index] != nil && peers[index].err == nil {
-			r.peer = peers[index]
+		if p := c.e.known(c.Peer(r.rank)); p != nil && p.err == nil {
+			r.peer = p
 			q.posted.push(r)
 			return r
 		}
@@ -95,7 +137,7 @@ func (c *Comm) post(r *Request) {
 	q := &c.lanes[r.lane]
 	switch f := q.unexpected.find(r.rank, r.tag); {
 	case f == nil:
-		c.enlist(q, r)
+		c.enqueue(q, r)
 	case r.state == probing:
 		r.Status.describe(&f.header, f.payload)
 		r.Complete(nil)
@@ -106,8 +148,8 @@ func (c *Comm) post(r *Request) {
 	}
 }
 
-// enlist leaves r to wait for a message, unless it is known that none will come.
-func (c *Comm) enlist(q *queues, r *Request) {
+// enqueue leaves r to wait for a message, unless it is known that none will come.
+func (c *Comm) enqueue(q *queues, r *Request) {
 	if r.rank != AnySource {
 		r.peer = c.e.peer(c.Peer(r.rank))
 		if r.peer.err != nil {
@@ -128,21 +170,30 @@ func (c *Comm) enlist(q *queues, r *Request) {
 
 func (r *Request) claim(f *frame) {
 	r.Status.describe(&f.header, f.payload)
-	r.frame = f
+	r.frame, r.order = f, f.order
 	r.Complete(nil)
 	r.state = claimed
+	e := r.comm.e
+	e.requests.noteChange(r)
+	if f.isRTS() {
+		e.claimed.push(r)
+	} else {
+		e.noteTaken(r)
+	}
 }
 
 // Receive turns a matched probe that is done into the receive of its message,
 // under a new generation.
-func (r *Request) Receive(d Data) {
+func (r *Request) Receive(d datatype.Buffer) {
 	r.renew()
 	r.completer = nil
 	if r.state != claimed {
 		return // it probed NoRank
 	}
+	r.leaveQueue()
 	f := r.frame
-	r.state, r.claims, r.frame, r.data = posted, false, nil, d
+	r.state, r.claims = posted, false
+	r.frame, r.data = nil, d
 	if err := r.comm.laneErr(r.lane); err != nil {
 		r.comm.e.drop(f)
 		r.Complete(err)
@@ -151,68 +202,95 @@ func (r *Request) Receive(d Data) {
 	r.comm.e.consume(r, f)
 }
 
-// arrive matches an Eager or Offer frame.
+// Discard receives nothing of a matched probe's message, and releases r.
+func (r *Request) Discard() error {
+	r.exposed = false // the truncation is no mistake
+	r.Receive(datatype.Buffer{})
+	err := r.Err
+	r.Release()
+	if errors.Is(err, mpierr.ErrTruncated) {
+		return nil
+	}
+	return err
+}
+
+// arrive matches an Eager or RTS frame.
 func (e *Engine) arrive(p *peer, h *transport.Header, payload []byte) {
 	c, lane := e.comm(h.Context), Lane(h.Lane)
-	if c.err != nil && lane != Recovery {
-		e.repay(p, h)
+	if c == nil || c.err != nil && lane != Recovery {
+		e.refuse(p, h, payload)
 		return
 	}
 	q := &c.lanes[lane]
-	r := q.posted.head
-	for r != nil && !matches(r.rank, r.tag, h) {
-		r = r.next
-	}
+	r := q.posted.oldestMatch(h)
+	e.arrived++
 	if r != nil && !r.claims {
-		e.meet(r, p, h, payload, true)
+		r.order = e.arrived
+		e.receiveMatched(r, p, h, payload, true)
 		return
 	}
 	f := e.frames.get(h, payload)
-	f.peer = p
+	f.peer, f.order = p, e.arrived
 	if r != nil {
 		r.claim(f)
 		return
 	}
+	if e.keepsReceives && lane == User { // the sender cannot tell from the goodbye that it waits in vain
+		e.drop(f)
+		return
+	}
 	q.unexpected.push(f)
-	for probe := q.probes.head; probe != nil; {
-		next := probe.next
-		if matches(probe.rank, probe.tag, h) {
-			probe.Status.describe(h, payload)
-			probe.Complete(nil)
+	q.answerProbes(f)
+}
+
+func (q *queues) answerProbes(f *frame) {
+	for q.probes.head != nil {
+		probe := q.probes.oldestMatch(&f.header)
+		if probe == nil {
+			return
 		}
-		probe = next
+		probe.Status.describe(&f.header, f.payload)
+		probe.Complete(nil)
 	}
 }
 
 func (e *Engine) consume(r *Request, f *frame) {
-	e.meet(r, f.peer, &f.header, f.payload, false)
+	r.order, r.rest = f.order, f.rest
+	e.receiveMatched(r, f.peer, &f.header, f.payload, false)
 	e.frames.put(f)
 }
 
-// meet gives a message to its receive. One of the wrong type is consumed
+// receiveMatched gives a message to its receive. One of the wrong type is consumed
 // without touching the buffer, and one that is too long fills it.
-func (e *Engine) meet(r *Request, p *peer, h *transport.Header, payload []byte, onArrival bool) {
+func (e *Engine) receiveMatched(r *Request, p *peer, h *transport.Header, payload []byte, onArrival bool) {
 	r.Status.describe(h, payload)
 	r.Stored = r.Status.Bytes
-	sent, wanted := r.Status.Type, r.data.Type
-	if sent != wanted && r.Stored > 0 && sent.Code != 0 && wanted.Code != 0 {
-		r.Err, r.Stored = wrongType(r.Status, wanted), 0
-	} else if room := r.data.Size(); r.Stored > room {
-		r.Err, r.Stored = truncated(r.Status, room, wanted), room
-	} else if r.Stored < room && r.lane >= Service {
-		r.Err = tooShort(r.Status, room, wanted)
+	wanted, room := r.data.Type, r.data.Size()
+	switch fitOf(r.Status.Type, r.Stored, wanted, room, r.lane) {
+	case fits:
+	case otherType:
+		r.Err, r.Stored = wrongType(r.shownStatus(), wanted), 0
+	case overflows:
+		r.Err, r.Stored = truncated(r.shownStatus(), room, wanted), room
+	case underfills:
+		r.Err = tooShort(r.shownStatus(), room, wanted)
 	}
-	if h.Kind == transport.Offer {
-		e.accept(r, p, decodeOffer(payload), onArrival)
+	if r.rest != nil {
+		e.resume(r, p)
+		return
+	}
+	if h.Kind == kindRTS {
+		e.clearToSend(r, p, decodeRTS(payload), onArrival)
 		return
 	}
 	r.data.Unpack(payload[:r.Stored], 0)
 	r.Complete(nil)
+	e.noteTaken(r)
 	e.repay(p, h)
 }
 
 func (e *Engine) drop(f *frame) {
-	e.repay(f.peer, &f.header)
+	e.refuse(f.peer, &f.header, f.payload)
 	e.frames.put(f)
 }
 
@@ -221,24 +299,3 @@ func (e *Engine) dropUnexpected(q *queues) {
 		e.drop(q.unexpected.remove(q.unexpected.head))
 	}
 }
-
-func (e *Engine) repay(p *peer, h *transport.Header) {
-	if h.Kind == transport.Eager {
-		e.owe(p, int(h.Length))
-	}
-}
-
-// owe returns the credit of a consumed eager message, a good part of a window at a time.
-func (e *Engine) owe(p *peer, length int) {
-	if p.owed += cost(length); p.owed >= e.window/8 {
-		e.sendCredit(p)
-	}
-}
-
-func (e *Engine) sendCredit(p *peer) {
-	owed := p.owed
-	p.owed = 0
-	e.control(p, transport.Header{Kind: transport.Credit, Stamp: uint64(owed)}, nil)
-}
-
-func cost(length int) int { return length + frameOverhead }

@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"strings"
 	"syscall"
+
+	"github.com/gompi-hpc/gompi/mpilib/internal/datatype"
+	"github.com/gompi-hpc/gompi/mpilib/internal/mpierr"
 )
 
 func (e *PeerError) Error() string {
@@ -18,6 +21,8 @@ func (e *PeerError) Error() string {
 	switch e.Fate {
 	case Finished:
 		return who + " has already finished, and made no matching call"
+	case ClosedComm:
+		return who + " has closed the communicator, and made no matching receive"
 	case Unreachable:
 		if e.Foreign && errors.Is(e.Cause, syscall.ECONNREFUSED) {
 			return who + " refuses connections; its job has probably ended"
@@ -30,40 +35,45 @@ func (e *PeerError) Error() string {
 
 var (
 	// ErrNoSenderLeft ends a wait for a message from any source.
-	ErrNoSenderLeft = Errorf(ErrRankFailed, "every other rank has already finished or failed, so no message can come")
+	ErrNoSenderLeft = mpierr.Errorf(mpierr.ErrRankFailed, "every other rank has already finished or failed, so no message can come")
 
-	errNoTransport = errors.New("the two ranks have no transport in common; check GOMPI_TRANSPORT")
-	errNoSegments  = errors.New("shared memory is not in use")
+	errNoTransport  = errors.New("the two ranks have no transport in common; check GOMPI_TRANSPORT")
+	errUnaskedBytes = errors.New("it sent bytes that were not asked for")
+	errNoSegments   = errors.New("shared memory is not in use")
 )
 
-func unitOf(t Type) (name string, width int) {
+func unitOf(t datatype.Type) (name string, width int) {
 	if t.Size > 1 {
 		return "elements", int(t.Size)
 	}
 	return "bytes", 1
 }
 
-func tooShort(st Status, room int, t Type) error {
+func tooShort(st Status, room int, t datatype.Type) error {
 	unit, width := unitOf(t)
-	return Errorf(ErrMismatch, "lengths differ: rank %d sent %d %s where %d were expected", st.Source, st.Bytes/width, unit, room/width)
+	return mpierr.Errorf(mpierr.ErrMismatch, "lengths differ: rank %d sent %d %s where %d were expected", st.Source, st.Bytes/width, unit, room/width)
 }
 
-func truncated(st Status, room int, t Type) error {
+func truncated(st Status, room int, t datatype.Type) error {
 	unit, width := unitOf(t)
-	return Errorf(ErrTruncated, "message truncated: rank %d sent %d %s with tag %d, but the buffer holds %d; enlarge it or use AppendRecv",
+	return mpierr.Errorf(mpierr.ErrTruncated, "message truncated: rank %d sent %d %s with tag %d, but the buffer holds %d; enlarge it or use AppendRecv",
 		st.Source, st.Bytes/width, unit, st.Tag, room/width)
 }
 
-func wrongType(st Status, t Type) error {
-	return Errorf(ErrType, "element types differ: rank %d sent %v with tag %d, but the buffer holds %v", st.Source, st.Type, st.Tag, t)
+func wrongType(st Status, t datatype.Type) error {
+	return mpierr.Errorf(mpierr.ErrType, "element types differ: rank %d sent %v with tag %d, but the buffer holds %v", st.Source, st.Type, st.Tag, t)
 }
 
 func revokedBy(rank int, text string) error {
-	return Errorf(ErrRevoked, "communicator revoked by rank %d: %s", rank, text)
+	return mpierr.Errorf(mpierr.ErrRevoked, "communicator revoked by rank %d: %s", rank, text)
+}
+
+func errGivenUpBy(rank int) error {
+	return mpierr.Errorf(mpierr.ErrRevoked, "rank %d cannot use the communicator after an earlier failure", rank)
 }
 
 func revokedByMismatch(text string) error {
-	return Errorf(errors.Join(ErrRevoked, ErrMismatch), "%s", text)
+	return mpierr.Errorf(errors.Join(mpierr.ErrRevoked, mpierr.ErrMismatch), "%s", text)
 }
 
 // dialFailure puts each transport's reason on one line.
@@ -75,5 +85,5 @@ func dialFailure(reasons []error) error {
 	for i, err := range reasons {
 		texts[i] = err.Error()
 	}
-	return Errorf(errors.Join(reasons...), "%s", strings.Join(texts, "; "))
+	return mpierr.Errorf(errors.Join(reasons...), "%s", strings.Join(texts, "; "))
 }

@@ -3,10 +3,9 @@ package engine
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"syscall"
 
-	"github.com/gompi-hpc/gompi/mpilib/internal/shm"
+	"github.com/gompi-hpc/gompi/internal/job/procid"
 	"github.com/gompi-hpc/gompi/mpilib/internal/transport"
 )
 
@@ -16,64 +15,78 @@ type peer struct {
 	index  int
 	link   transport.Transport // nil until a transport has attached it
 	limits transport.Limits
-	shared bool // the link is shared memory, which takes a frame whole or not at all
+	direct transport.Direct // link, if it has that ability
 	self   bool
 
 	queue      frameQueue
-	streams    requestList // accepted sends, which go whenever queue is empty
+	streams    requestList // sends that have had their CTS, which go whenever queue is empty
 	backlogged bool
-	ahead      uint64 // the receive that its latest offer matched on arrival, or 0
+	ahead      uint64 // the receive that its latest RTS matched on arrival, or 0
+	cleared    uint64 // the receive of the latest CTS sent to it
 	unconsumed int    // cost of the eager messages sent and not yet repaid
 	owed       int    // cost of those consumed here and not yet repaid
+	repayAt    int
+	knowsLimit bool   // it has been told this rank's credit limit
+	chunks     uint64 // Data frames to it and from it
 
-	err          error // why it will match nothing more
-	gone         bool  // no frame can reach it
-	dialling     bool
-	watched      bool
-	saidGoodbye  bool // this rank did, to it
-	heardGoodbye bool // it has confirmed that
-	id           transport.Identity
+	err           error // why it will match nothing more
+	gone          bool  // no frame can reach it
+	proved        bool  // it is certain to have ended or finished
+	seeking       bool  // SeekProof is at work
+	dialling      bool
+	watched       bool
+	saidGoodbye   bool // this rank did, to it
+	heardGoodbye  bool // it has confirmed that
+	keepsReceives bool // it has finished, but may yet match a message
+	id            procid.ID
+
+	puller transport.Puller // link, if it has that ability
+	sharer transport.Sharer // likewise
+	lessor transport.Lessor // likewise
+
+	lease *transport.Lease // nil unless its link is lent
+	lent  int64            // the credit that the lease began with
+}
+
+func (p *peer) setLink(t transport.Transport) {
+	p.link = t
+	p.direct, _ = t.(transport.Direct)
+	p.puller, _ = t.(transport.Puller)
+	p.sharer, _ = t.(transport.Sharer)
+	p.lessor, _ = t.(transport.Lessor)
 }
 
 func (e *Engine) peer(index int) *peer {
-	if index >= len(e.peers) || e.peers[index] == nil {
-		e.addPeer(index)
+	if p := e.peers.Get(index); p != nil {
+		return p
 	}
-	return e.peers[index]
+	return e.addPeer(index)
 }
 
-func (e *Engine) addPeer(index int) {
-	id := transport.Identity{Job: e.config.Job, Rank: index}
-	if index >= len(e.peers) {
-		e.peers = slices.Grow(e.peers, index+1-len(e.peers))[:index+1]
-	}
+// known is peer for a caller that makes no record: it returns nil instead.
+func (e *Engine) known(index int) *peer { return e.peers.Get(index) }
+
+func (e *Engine) addPeer(index int) *peer {
+	id := procid.ID{Job: e.config.Job, Rank: index}
 	p := &peer{index: index, id: id, self: index == e.config.Rank, limits: transport.Limits{Eager: transport.MinEager}}
 	if p.self {
 		p.limits.Eager = transport.MaxWhole
 	}
-	e.peers[index] = p
-}
-
-// PeerOf returns the index of a process, of this job or of another.
-func (e *Engine) PeerOf(id transport.Identity) int {
-	if id.Job == e.config.Job {
-		return id.Rank
+	p.repayAt = leastCredit / repayments
+	e.peers.Set(index, p)
+	e.unwatched = append(e.unwatched, p)
+	if e.forgotten(index) {
+		e.markEnded(p)
 	}
-	index, known := e.foreign[id]
-	if !known {
-		index = e.config.Size + len(e.foreign)
-		e.foreign[id] = index
-		e.peer(index).id = id
-	}
-	return index
+	return p
 }
 
 // Identity returns the process that a peer index stands for.
-func (e *Engine) Identity(peer int) transport.Identity {
+func (e *Engine) Identity(peer int) procid.ID {
 	if peer < e.config.Size {
-		return transport.Identity{Job: e.config.Job, Rank: peer}
+		return procid.ID{Job: e.config.Job, Rank: peer}
 	}
-	return e.peers[peer].id
+	return e.peer(peer).id
 }
 
 // Local reports whether a peer is a rank of this job on this node. It needs no lock.
@@ -103,6 +116,7 @@ func (e *Engine) dial(p *peer) {
 	e.dialling++
 	transports := e.transports
 	e.helpers.Go(func() {
+		defer e.GuardFaults()()
 		err := e.tryTransports(p, transports)
 		e.Lock()
 		defer e.Unlock()
@@ -132,9 +146,6 @@ func (p *peer) needsLink() bool {
 func (e *Engine) tryTransports(p *peer, transports []transport.Transport) error {
 	var reasons []error
 	for _, t := range transports {
-		if _, nodeOnly := t.(*shm.Transport); nodeOnly && !e.Local(p.index) {
-			continue
-		}
 		address, err := e.config.Address(e.lifetime, p.id, t.Name())
 		if errors.Is(err, ErrNoAddress) {
 			continue
@@ -142,7 +153,8 @@ func (e *Engine) tryTransports(p *peer, transports []transport.Transport) error 
 		if err != nil {
 			return err
 		}
-		if err = t.Dial(e.lifetime, p.id, address); err == nil {
+		err = t.Dial(e.lifetime, p.id, address)
+		if err == nil {
 			return nil
 		}
 		reasons = append(reasons, fmt.Errorf("%s: %w", t.Name(), err))
@@ -150,31 +162,38 @@ func (e *Engine) tryTransports(p *peer, transports []transport.Transport) error 
 	return dialFailure(reasons)
 }
 
-// Attach implements transport.Host. The first link to a peer carries all that
+// Attach implements transport.Engine. The first link to a peer carries all that
 // this rank sends to it, which keeps the frames in order.
-func (e *Engine) Attach(t transport.Transport, id transport.Identity, install func(peer int)) bool {
+func (e *Engine) Attach(t transport.Transport, id procid.ID, install func(peer int)) bool {
 	if id.Rank < 0 || id.Job == e.config.Job && (id.Rank >= e.config.Size || id.Rank == e.config.Rank) {
 		return false
 	}
+	defer e.GuardFaults()()
 	e.Lock()
 	defer e.Unlock()
 	if e.stopped {
 		return false
 	}
-	p := e.peer(e.PeerOf(id))
-	e.rouse()
-	e.waiting.settled = 0 // more links tend to follow, and they need the scheduler
+	p := e.peer(e.IndexOf(id))
+	if p.gone {
+		return false // or it would wait for answers to frames that are dropped
+	}
+	e.interruptSleep()
+	e.policy.noteLink()
 	install(p.index)
+	if pacer, ok := t.(transport.Pacer); ok {
+		e.waiting.pacer = pacer
+	}
 	if p.link != nil {
 		return true
 	}
-	_, shared := t.(*shm.Transport)
-	p.link, p.limits, p.shared = t, t.Limits(), shared
+	p.setLink(t)
+	p.limits = t.Limits()
 	if e.config.Linked != nil {
 		e.config.Linked(id, t.Name())
 	}
-	if shared {
-		e.shared.Nudge(p.index) // a Nudge may have been waiting for the link
+	if p.sharer != nil {
+		p.sharer.Wake(p.index) // a call of WakePeer may have been waiting for the link
 	}
 	if e.finishing {
 		e.sayGoodbye(p)

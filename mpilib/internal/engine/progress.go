@@ -11,13 +11,24 @@ import (
 // Progress does one round of whatever can be done without waiting, and reports
 // whether there was anything. It is for callers that test in a loop of their own.
 func (e *Engine) Progress() bool {
-	e.rouse()
+	e.interruptSleep()
 	e.waiting.visits++
-	return e.advance() || e.pullStalled()
+	moved := e.advance() || e.pullStalled()
+	for len(e.copies) > 0 && e.contenders.Load() == 0 { // a program that tests seldom would get few pieces
+		e.advance()
+	}
+	return moved
 }
+
+// NoteProgress is for an operation that has ended without a request. It shows that the rank is not stalled.
+func (e *Engine) NoteProgress() { e.progress++ }
 
 func (e *Engine) advance() bool {
 	moved := e.poll()
+	if len(e.copies) > 0 {
+		e.advanceCopy()
+		moved = true
+	}
 	if e.unsettled || e.waiting.parkedOnMemory > 0 {
 		e.settle()
 	}
@@ -27,9 +38,13 @@ func (e *Engine) advance() bool {
 // poll moves frames in and out. It runs no callback.
 func (e *Engine) poll() (moved bool) {
 	if e.background.armed {
-		e.rouse()
+		e.interruptSleep()
 	}
-	e.polling = true
+	if e.deferring {
+		e.deferring = false
+		e.config.Front.PostDeferred()
+	}
+	e.polling, e.holding = true, false
 	for _, t := range e.transports {
 		if t.Poll() {
 			moved = true
@@ -70,13 +85,13 @@ func (e *Engine) settle() {
 	}
 }
 
-// Deliver implements transport.Host.
+// Deliver implements transport.Engine.
 func (e *Engine) Deliver(peer int, h *transport.Header, payload []byte) {
 	p := e.peer(peer)
 	if p.gone {
 		return
 	}
-	if h.Kind != transport.Eager || Lane(h.Lane) >= laneCount {
+	if h.Kind != kindEager || Lane(h.Lane) >= laneCount {
 		e.dispatch(p, h, payload)
 		return
 	}
@@ -87,39 +102,55 @@ func (e *Engine) Deliver(peer int, h *transport.Header, payload []byte) {
 		return
 	}
 	r, n := c.lanes[h.Lane].posted.head, len(payload)
-	if r == nil || r.claims || !matches(r.rank, r.tag, h) || r.data.Layout != nil || len(r.data.Bytes) != n || r.data.Type != (Type{h.Type, h.Width}) {
+	if r == nil || r.claims || !matches(r.rank, r.tag, h) || r.data.Layout != nil ||
+		fitOf(typeOf(h), n, r.data.Type, len(r.data.Bytes), r.lane) != fits {
 		e.arrive(p, h, payload)
 		return
 	}
-	s := &r.Status
-	s.Source, s.Tag, s.Bytes, s.Type, s.Stamp, r.Stored = int(h.Source), int(h.Tag), n, r.data.Type, h.Stamp, n
-	if n == 8 {
-		*(*[8]byte)(r.data.Bytes) = [8]byte(payload)
-	} else {
-		copy(r.data.Bytes, payload)
-	}
+	r.Status.describeEager(h, n)
+	r.Stored = n
+	copyShort(r.data.Bytes, payload)
 	r.Complete(nil)
-	e.owe(p, n)
+	r.order = e.arrived + 1
+	e.noteTaken(r)
+	e.countConsumed(p, n)
+}
+
+// copyShort is copy, without a call for the commonest length.
+func copyShort(dst, src []byte) {
+	if len(src) == 8 {
+		*(*[8]byte)(dst) = [8]byte(src)
+	} else {
+		copy(dst, src)
+	}
 }
 
 func (e *Engine) dispatch(p *peer, h *transport.Header, payload []byte) {
 	var err error
 	switch h.Kind {
-	case transport.Eager, transport.Offer:
+	case kindEager, kindRTS:
 		err = e.onMessage(p, h, payload)
-	case transport.Accept:
-		err = e.onAccept(p, h, payload)
-	case transport.Data:
+	case kindCTS:
+		err = e.onCTS(p, h, payload)
+	case kindData:
 		e.progress++
+		p.chunks++
 		err = e.onData(p, h, payload)
-	case transport.Done:
+	case kindDone:
 		e.onDone(p, h)
-	case transport.Credit:
-		p.unconsumed -= int(min(h.Stamp, uint64(p.unconsumed)))
-	case transport.Revoke:
-		e.comm(h.Context).revoke(h, payload[:min(len(payload), maxRevocationText)])
-	case transport.Goodbye:
+	case kindRetract:
+		e.onRetract(p, h)
+	case kindCredit:
+		e.onCredit(p, h)
+	case kindRevoke:
+		if c := e.comm(h.Context); c != nil {
+			c.revoke(h, payload[:min(len(payload), maxRevocationText)])
+		}
+	case kindGoodbye:
 		e.onGoodbye(p, h)
+	case kindWatch:
+	default:
+		err = fmt.Errorf("frame of unknown kind %d", h.Kind)
 	}
 	if err != nil {
 		e.lose(p, Died, fmt.Errorf("it broke the protocol: %w", err))
@@ -128,8 +159,8 @@ func (e *Engine) dispatch(p *peer, h *transport.Header, payload []byte) {
 
 func (e *Engine) onMessage(p *peer, h *transport.Header, payload []byte) error {
 	switch {
-	case h.Kind == transport.Offer && (len(payload) != offerSize || decodeOffer(payload).size > math.MaxInt):
-		return errors.New("it sent a malformed offer")
+	case h.Kind == kindRTS && (len(payload) != rtsSize || decodeRTS(payload).size > math.MaxInt):
+		return errors.New("it sent a malformed RTS")
 	case Lane(h.Lane) < laneCount:
 		p.ahead = 0
 		e.arrive(p, h, payload)
@@ -149,22 +180,36 @@ const MaxActive = transport.MinEager
 
 // SendActive sends a copy of payload to a peer's handler for topic. Active
 // messages keep their order and have no flow control. One for a dead peer is dropped.
-func (e *Engine) SendActive(peer int, topic uint8, payload []byte) {
-	e.control(e.peer(peer), transport.Header{Kind: transport.Eager, Lane: uint8(activeLane), Tag: int32(topic)}, payload)
+func (e *Engine) SendActive(peer int, topic Topic, payload []byte) {
+	e.control(e.peer(peer), transport.Header{Kind: kindEager, Lane: uint8(activeLane), Tag: int32(topic)}, payload)
+}
+
+// PostActive is SendActive for a message that may be one of a burst.
+func (e *Engine) PostActive(peer int, topic Topic, payload []byte) {
+	p := e.peer(peer)
+	if p.gone || e.stopped {
+		return
+	}
+	e.header = transport.Header{Kind: kindEager, Lane: uint8(activeLane), Tag: int32(topic), Length: uint32(len(payload))}
+	e.transmit(p, payload, nil, true)
 }
 
 // HandleActive has f called with each message of a topic, including those that
 // have already arrived. f must not keep the payload.
-func (e *Engine) HandleActive(topic uint8, f func(peer int, payload []byte)) {
+func (e *Engine) HandleActive(topic Topic, f func(peer int, payload []byte)) {
+	if e.handlers[topic] != nil {
+		panic(fmt.Sprint("gompi: two handlers for topic ", topic))
+	}
 	e.handlers[topic] = f
 	for e.active.head != nil {
 		e.unhandled.push(e.active.pop())
 	}
-	e.active, e.unhandled, e.unsettled = e.unhandled, frameQueue{}, true
+	e.active, e.unhandled = e.unhandled, frameQueue{}
+	e.unsettled = true
 }
 
 func (e *Engine) handle(f *frame) {
-	handler := e.handlers[uint8(f.header.Tag)]
+	handler := e.handlers[Topic(f.header.Tag)]
 	if handler == nil {
 		e.unhandled.push(f)
 		return

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"cmp"
+	"context"
 	"encoding/binary"
 	"errors"
 	"unsafe"
@@ -9,45 +11,44 @@ import (
 	"github.com/gompi-hpc/gompi/mpilib/internal/transport"
 )
 
-// A message that is long, synchronous or out of credit is offered first:
+// A message that is long, synchronous or out of credit is announced first, by a
+// request to send (RTS). The receiver answers with a clear to send (CTS):
 //
 //	sender            receiver
-//	Offer   ───────►  matches a receive
-//	        ◄───────  Accept
+//	RTS     ───────►  matches a receive
+//	        ◄───────  CTS
 //	Data... ───────►
 //
 // On one node the receiver may instead read the sender's memory, at once or when
-// the Data stops coming, and answer Done.
+// the Data stops coming (copy.go), and answer Done. It also answers Done, with a tag that
+// says why, if it can no longer use the communicator.
 
 // cacheable is how much may be arriving at once and still be expected to be in
 // the last-level cache when the program reads it.
 const cacheable = 12 << 20
 
-// sendAhead spends the wait for Accept on the first chunk. That counts only if
-// the offer matched as it arrived, which Accept then says.
+// sendAhead spends the wait for CTS on the first chunk. That counts only if
+// the RTS matched as it arrived, which CTS then says.
 func (e *Engine) sendAhead(r *Request) {
 	p := r.peer
 	n := p.limits.Chunk
-	if !p.shared || p.backlogged || e.takesTurns() || r.data.Size() <= n {
+	if p.direct == nil || p.backlogged || e.policy.takesTurns() || r.data.Size() <= n {
 		return
 	}
-	e.header = transport.Header{Kind: transport.Data, Context: latestOffer, Length: uint32(n)}
-	if e.shared.Send(p.index, &e.header, e.view(&r.data, 0, n), false) == transport.Taken {
+	e.header = transport.Header{Kind: kindData, Context: latestRTS, Length: uint32(n)}
+	if p.direct.Send(p.index, &e.header, e.view(&r.data, 0, n), false) == transport.Taken {
 		r.moved = n
 	}
 }
 
 const (
-	latestOffer = 0 // the context of a Data frame that is sent ahead
-	tookAhead   = 1 // the tag of an Accept that keeps such a frame
+	latestRTS = 0 // the context of a Data frame that is sent ahead
+	tookAhead = 1 // the tag of a CTS that keeps such a frame
 )
 
-// accept starts the transfer of an offered message into r.
-func (e *Engine) accept(r *Request, p *peer, o offer, onArrival bool) {
-	if r.list != nil {
-		r.list.remove(r)
-	}
-	r.state, r.peer, r.remote, r.moved, r.want = receiving, p, o, 0, r.Stored
+// clearToSend starts the transfer of an announced message into r.
+func (e *Engine) clearToSend(r *Request, p *peer, o rts, onArrival bool) {
+	r.beginTransfer(p, o)
 	switch {
 	case p.self:
 		e.copyFromSelf(r)
@@ -55,74 +56,67 @@ func (e *Engine) accept(r *Request, p *peer, o offer, onArrival bool) {
 		r.Complete(p.err)
 	case r.want == 0:
 		e.finishReceive(r)
-	case e.takesTurns() && e.pull(r):
-		// The sender is probably not running, and would have to be for each ringful.
 	default:
+		// A sender that shares this CPU would have to run again for each ringful.
+		pulls := e.policy.takesTurns()
+		if pulls && r.want <= copyPiece && e.pull(r) {
+			return
+		}
 		if e.receiving.head == nil {
 			e.incoming = 0
 		}
 		e.incoming = min(e.incoming, cacheable) + min(r.want, cacheable+1)
 		e.receiving.push(r)
+		if e.nextPull == nil {
+			e.nextPull = r
+		}
+		p.cleared = r.id
 		binary.NativeEndian.PutUint64(e.small[:], r.id)
-		h := transport.Header{Kind: transport.Accept, Context: o.request, Stamp: uint64(r.want)}
+		h := transport.Header{Kind: kindCTS, Context: o.request, Stamp: uint64(r.want)}
 		if onArrival && r.want == r.Status.Bytes {
 			p.ahead, h.Tag = r.id, tookAhead
 		}
 		e.control(p, h, e.small[:8])
+		if pulls {
+			e.pull(r)
+		}
+	}
+}
+
+// beginTransfer takes a matched receive out of its queue, to wait for Data.
+func (r *Request) beginTransfer(p *peer, o rts) {
+	r.leaveQueue()
+	r.state = receiving
+	r.peer, r.remote = p, o
+	r.moved, r.want = 0, r.Stored
+	r.pulled = 0
+}
+
+// endTransfer is the part of Complete for a receive that has begun a transfer.
+func (e *Engine) endTransfer(r *Request, err error) {
+	if e.nextPull == r {
+		e.nextPull = r.next
+	}
+	if r.list != nil {
+		r.list.remove(r)
+	}
+	if err == nil {
+		e.noteTaken(r)
 	}
 }
 
 func (e *Engine) finishReceive(r *Request) {
 	r.Complete(nil)
-	e.control(r.peer, transport.Header{Kind: transport.Done, Context: r.remote.request}, nil)
+	e.control(r.peer, transport.Header{Kind: kindDone, Context: r.remote.request}, nil)
 }
 
-func (e *Engine) copyFromSelf(r *Request) {
-	s := e.requests.find(r.remote.request, r.peer)
-	if s == nil || s.state != offered {
-		r.Complete(Errorf(ErrRevoked, "the matching send was abandoned"))
-		return
-	}
-	for from := 0; from < r.want; from += packedChunk {
-		r.data.Unpack(e.view(&s.data, from, min(packedChunk, r.want-from)), from)
-	}
-	s.Complete(nil)
-	r.Complete(nil)
-}
-
-// pull reads what r still lacks from the sender's memory. If the sender had let
-// go of its buffer by then, what was read is overwritten by Data already on its way.
-func (e *Engine) pull(r *Request) bool {
-	o := &r.remote
-	if o.address == 0 || r.data.Layout != nil || !r.peer.shared {
-		return false
-	}
-	address := o.address + uint64(r.moved)
-	o.address = 0 // once is enough
-	if !e.shared.Pull(r.peer.index, r.data.Bytes[r.moved:r.want], address, o.guard, o.request) {
-		return false
-	}
-	e.finishReceive(r)
-	return true
-}
-
-// pullStalled completes one receive whose sender is busy with something else.
-func (e *Engine) pullStalled() bool {
-	for r := e.receiving.head; r != nil; r = r.next {
-		if e.pull(r) {
-			return true
-		}
-	}
-	return false
-}
-
-func (e *Engine) onAccept(p *peer, h *transport.Header, payload []byte) error {
+func (e *Engine) onCTS(p *peer, h *transport.Header, payload []byte) error {
 	r := e.requests.find(h.Context, p)
 	switch {
-	case r == nil || r.state != offered:
+	case r == nil || r.state != awaitingCTS:
 		return nil // abandoned
 	case len(payload) != 8 || h.Stamp == 0 || h.Stamp > uint64(r.data.Size()):
-		return errors.New("it accepted bytes that were not offered")
+		return errors.New("it asked for bytes that were not announced")
 	}
 	r.state, r.want = streaming, int(h.Stamp)
 	if h.Tag != tookAhead || r.want != r.data.Size() {
@@ -134,24 +128,65 @@ func (e *Engine) onAccept(p *peer, h *transport.Header, payload []byte) error {
 	return nil
 }
 
+// The tags of a Done frame.
+const (
+	doneReceived  = 0
+	doneClosed    = 1 // the receiver has closed the communicator
+	doneBroken    = 2 // a failure has taken the communicator from the receiver
+	doneFinished  = 3 // the receiver has finished, and kept no receive for the message
+	doneRetracted = 4 // the sender asked for the message back
+)
+
+// refuse accounts for a message that nothing can receive. A collective's sender
+// hears more from the revocation or the audit.
+func (e *Engine) refuse(p *peer, h *transport.Header, payload []byte) {
+	e.noteDropped(h)
+	e.repay(p, h)
+	if h.Kind != kindRTS || Lane(h.Lane) == Collective {
+		return
+	}
+	done := transport.Header{Kind: kindDone, Context: decodeRTS(payload).request, Tag: doneBroken}
+	if _, intact := e.tombstones.find(h.Context); intact {
+		done.Tag = doneClosed
+	}
+	if e.keepsReceives {
+		done.Tag = doneFinished
+	}
+	e.control(p, done, nil)
+}
+
 func (e *Engine) onDone(p *peer, h *transport.Header) {
-	if r := e.requests.find(h.Context, p); r != nil && (r.state == offered || r.state == streaming) {
+	r := e.requests.find(h.Context, p)
+	switch {
+	case r == nil || r.state != awaitingCTS && r.state != streaming:
+	case h.Tag == doneReceived:
 		r.detach()
 		r.Complete(nil)
+	case h.Tag == doneClosed:
+		r.Abandon(cmp.Or(r.cancelled.cause, e.peerError(p, ClosedComm, nil)))
+	case h.Tag == doneRetracted:
+		r.Abandon(cmp.Or(r.cancelled.cause, context.Canceled))
+	case h.Tag == doneFinished:
+		r.Abandon(cmp.Or(r.cancelled.cause, e.peerError(p, Finished, nil)))
+	default:
+		r.Abandon(errGivenUpBy(r.rank))
 	}
 }
 
 func (e *Engine) onData(p *peer, h *transport.Header, payload []byte) error {
 	id := h.Context
-	if id == latestOffer {
+	if id == latestRTS {
 		id = p.ahead
 	}
 	r := e.requests.find(id, p)
 	switch {
-	case r == nil || r.state != receiving || len(payload) == 0:
-		return nil // abandoned, or pulled
+	case len(payload) == 0:
+		return nil
+	case r == nil || r.state != receiving:
+		return e.collect(id, p, h, payload)
 	case !r.expects(h):
-		return errors.New("it sent bytes that were not asked for")
+		return errUnaskedBytes
+	case r.moved+len(payload) <= r.pulled:
 	case r.data.Layout != nil:
 		r.data.Unpack(payload, r.moved)
 	case unsafe.SliceData(payload) == &r.data.Bytes[r.moved]: // the transport used Place
@@ -160,7 +195,8 @@ func (e *Engine) onData(p *peer, h *transport.Header, payload []byte) error {
 	default:
 		copy(r.data.Bytes[r.moved:], payload)
 	}
-	if r.moved += len(payload); r.moved == r.want {
+	r.moved += len(payload)
+	if r.moved == r.want {
 		r.Complete(nil)
 	}
 	return nil
@@ -170,7 +206,14 @@ func (r *Request) expects(h *transport.Header) bool {
 	return h.Stamp == uint64(r.moved) && uint64(h.Length) <= uint64(r.want-r.moved)
 }
 
-// Place implements transport.Host.
+// ExpectsData implements transport.Engine. A sender streams in the order that it is cleared to.
+func (e *Engine) ExpectsData(peer int) bool {
+	p := e.peer(peer)
+	r := e.requests.find(p.cleared, p)
+	return r != nil && r.state == receiving
+}
+
+// Place implements transport.Engine.
 func (e *Engine) Place(peer int, h *transport.Header) []byte {
 	r := e.requests.find(h.Context, e.peer(peer))
 	if r == nil || r.state != receiving || r.data.Layout != nil || !r.expects(h) {

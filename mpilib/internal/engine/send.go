@@ -3,6 +3,8 @@ package engine
 import (
 	"unsafe"
 
+	"github.com/gompi-hpc/gompi/internal/goruntime"
+	"github.com/gompi-hpc/gompi/mpilib/internal/datatype"
 	"github.com/gompi-hpc/gompi/mpilib/internal/transport"
 )
 
@@ -16,21 +18,25 @@ const (
 )
 
 // TrySend sends a short message at once, or does nothing and returns false.
-func (c *Comm) TrySend(lane Lane, d *Data, to, tag int, stamp uint64) bool {
+func (c *Comm) TrySend(lane Lane, d *datatype.Buffer, to, tag int, stamp uint64) bool {
 	e := c.e
 	if to == NoRank || c.laneErr(lane) != nil || lane == User && e.config.Synchronous {
 		return false
 	}
-	p, size := e.peer(c.Peer(to)), d.Size()
-	if !p.shared || p.err != nil || p.queue.head != nil || !e.fitsEager(p, size) {
+	p, size := e.known(c.Peer(c.Member(lane, to))), d.Size()
+	if p == nil || p.direct == nil || p.err != nil || p.queue.head != nil {
 		return false
 	}
-	c.fillHeader(transport.Eager, lane, d, tag, stamp, size)
+	e.recall(p)
+	if !e.fitsEager(p, size) {
+		return false
+	}
+	c.fillHeader(kindEager, lane, d, tag, stamp, size)
 	payload := d.Bytes
 	if d.Layout != nil {
 		payload = e.view(d, 0, size)
 	}
-	if e.shared.Send(p.index, &e.header, payload, false) != transport.Taken {
+	if p.direct.Send(p.index, &e.header, payload, false) != transport.Taken {
 		return false
 	}
 	p.unconsumed += cost(size)
@@ -39,36 +45,42 @@ func (c *Comm) TrySend(lane Lane, d *Data, to, tag int, stamp uint64) bool {
 }
 
 func (e *Engine) fitsEager(p *peer, size int) bool {
-	return size <= p.limits.Eager && p.unconsumed+cost(size) <= e.window
+	return size <= p.limits.Eager && p.unconsumed+cost(size) <= e.creditLimit
 }
 
-func (c *Comm) fillHeader(kind transport.Kind, lane Lane, d *Data, tag int, stamp uint64, length int) {
+func (c *Comm) fillHeader(kind transport.Kind, lane Lane, d *datatype.Buffer, tag int, stamp uint64, length int) {
 	h := &c.e.header
-	h.Context, h.Stamp, h.Source, h.Tag = c.id, stamp, int32(c.rank), int32(tag)
-	h.Type, h.Width, h.Length, h.Kind, h.Lane = d.Type.Code, d.Type.Size, uint32(length), kind, uint8(lane)
+	h.Context, h.Stamp = c.id, stamp
+	h.Source, h.Tag = int32(c.rank), int32(tag)
+	h.Type, h.Width = d.Type.Code, d.Type.Size
+	h.Length = uint32(length)
+	h.Kind, h.Lane = kind, uint8(lane)
 }
 
 // PostSend starts a send of d.
-func (c *Comm) PostSend(lane Lane, d *Data, to, tag int, stamp uint64, mode Mode) *Request {
+func (c *Comm) PostSend(lane Lane, d *datatype.Buffer, to, tag int, stamp uint64, mode Mode) *Request {
 	e := c.e
-	r := c.newRequest(lane, to, tag)
 	if mode&Sync == 0 && c.TrySend(lane, d, to, tag, stamp) {
+		r := c.newRequest(lane, to, tag)
 		r.state = done
 		return r
 	}
-	r.state, r.sending = queued, true
 	if to == NoRank {
+		r := c.newSend(lane, to, tag)
 		r.Complete(c.laneErr(lane))
 		return r
 	}
-	p, size := e.peer(c.Peer(to)), d.Size()
+	p, size := e.peer(c.Peer(c.Member(lane, to))), d.Size()
+	e.recall(p)
 	if size <= p.limits.Eager && !e.fitsEager(p, size) {
 		e.poll() // credit may be waiting
 	}
+	r := c.newSend(lane, to, tag) // only now, since a goodbye or a revocation in that poll would find it half made
 	eager := mode&Sync == 0 && e.fitsEager(p, size) && (lane != User || !e.config.Synchronous)
 	err := c.laneErr(lane)
 	// Whether a goodbye has come yet is chance, so it fails only a send that would wait.
-	if harmless := lane == Recovery || lane == User && eager; err == nil && (p.gone || !harmless) {
+	harmless := lane == Recovery || lane == User && (eager || p.keepsReceives)
+	if err == nil && (p.gone || !harmless) {
 		err = p.err
 	}
 	if err != nil {
@@ -76,30 +88,38 @@ func (c *Comm) PostSend(lane Lane, d *Data, to, tag int, stamp uint64, mode Mode
 		return r
 	}
 	r.peer = p
-	r.data.set(d)
-	if !eager {
-		e.sendOffer(r, stamp, mode)
-		return r
+	r.data.Set(d)
+	if eager {
+		p.unconsumed += cost(size)
+		c.fillHeader(kindEager, lane, &r.data, tag, stamp, size)
+		e.transmit(p, e.view(&r.data, 0, size), r, mode&More != 0)
+	} else {
+		e.sendRTS(r, stamp, mode)
 	}
-	p.unconsumed += cost(size)
-	c.fillHeader(transport.Eager, lane, &r.data, tag, stamp, size)
-	e.transmit(p, e.view(&r.data, 0, size), r, mode&More != 0)
+	if !r.Done() && (mode&More != 0 || lane >= Service) {
+		e.HastenBackground()
+	}
 	return r
 }
 
-func (e *Engine) sendOffer(r *Request, stamp uint64, mode Mode) {
-	o := offer{size: uint64(r.data.Size()), request: r.id}
-	if r.data.Layout == nil && r.peer.shared {
-		// Both live on the heap, which the collector does not move.
-		o.address = uint64(uintptr(unsafe.Pointer(unsafe.SliceData(r.data.Bytes))))
-		o.guard = uint64(uintptr(unsafe.Pointer(&r.guard)))
+func (c *Comm) newSend(lane Lane, to, tag int) *Request {
+	r := c.newRequest(lane, to, tag)
+	r.state, r.sending = queued, true
+	return r
+}
+
+func (e *Engine) sendRTS(r *Request, stamp uint64, mode Mode) {
+	o := rts{size: uint64(r.data.Size()), request: r.id}
+	if r.data.Layout == nil && r.peer.puller != nil {
+		o.address = goruntime.HeapAddress(unsafe.SliceData(r.data.Bytes))
+		o.guard = goruntime.HeapAddress(&r.guard)
 		r.guard.Store(r.id)
 	}
 	o.encode(&e.small)
-	r.comm.fillHeader(transport.Offer, r.lane, &r.data, r.tag, stamp, offerSize)
+	r.comm.fillHeader(kindRTS, r.lane, &r.data, r.tag, stamp, rtsSize)
 	r.moved = 0
 	e.transmit(r.peer, e.small[:], r, mode&More != 0)
-	if mode&More == 0 && r.state == offered {
+	if mode&More == 0 && r.state == awaitingCTS {
 		e.sendAhead(r)
 	}
 }
@@ -124,18 +144,20 @@ func (e *Engine) transmit(p *peer, payload []byte, r *Request, more bool) {
 		e.dispatch(p, &own, payload)
 		return
 	}
+	if more && p.direct == nil {
+		e.interruptSleep() // a transport holds nothing back while it is armed
+	}
+	e.recall(p)
 	result := transport.Refused
 	if p.link != nil && p.queue.head == nil && !e.polling {
 		result = p.link.Send(p.index, h, payload, more)
 	}
 	if result == transport.Taken {
 		e.sent(r, h.Kind, 0)
-		if more && !p.shared {
-			e.rouse() // someone has to flush what the transport held back
-		}
+		e.holding = e.holding || more && p.direct == nil
 		return
 	}
-	if r != nil && h.Kind == transport.Eager {
+	if r != nil && h.Kind == kindEager {
 		payload = nil // it stays in the request's buffer
 	}
 	f := e.frames.get(h, payload)
@@ -154,11 +176,13 @@ func (e *Engine) sent(r *Request, kind transport.Kind, length int) {
 	}
 	r.frame = nil
 	switch kind {
-	case transport.Offer:
-		r.state = offered
-	case transport.Data:
+	case kindRTS:
+		r.state = awaitingCTS
+	case kindData:
 		e.progress++
-		if r.moved += length; r.moved == r.want {
+		r.peer.chunks++
+		r.moved += length
+		if r.moved == r.want {
 			r.Complete(nil)
 		}
 	default:
@@ -174,7 +198,7 @@ func (e *Engine) schedule(p *peer) {
 	case !p.backlogged:
 		p.backlogged = true
 		e.backlog = append(e.backlog, p)
-		e.rouse()
+		e.interruptSleep()
 	}
 }
 
@@ -182,10 +206,11 @@ func (e *Engine) schedule(p *peer) {
 func (e *Engine) flush() (moved bool) {
 	left := e.backlog[:0]
 	for _, p := range e.backlog {
-		if e.pump(p) {
+		if e.sendQueued(p) {
 			moved = true
 		}
-		if p.backlogged = p.queue.head != nil || p.streams.head != nil; p.backlogged {
+		p.backlogged = p.queue.head != nil || p.streams.head != nil
+		if p.backlogged {
 			left = append(left, p)
 		}
 	}
@@ -196,7 +221,8 @@ func (e *Engine) flush() (moved bool) {
 // chunksPerRound keeps a long send from starving the opposite direction.
 const chunksPerRound = 4
 
-func (e *Engine) pump(p *peer) (moved bool) {
+func (e *Engine) sendQueued(p *peer) (moved bool) {
+	e.recall(p)
 	for chunks := 0; ; {
 		if p.queue.head == nil {
 			if p.streams.head == nil || chunks == chunksPerRound {
@@ -229,26 +255,23 @@ func (e *Engine) nextChunk(r *Request) *frame {
 	if r.data.Layout != nil {
 		n = min(n, packedChunk)
 	}
-	h := transport.Header{Kind: transport.Data, Context: r.remote.request, Stamp: uint64(r.moved), Length: uint32(n)}
+	h := transport.Header{Kind: kindData, Context: r.remote.request, Stamp: uint64(r.moved), Length: uint32(n)}
 	r.frame = e.frames.get(&h, nil)
 	r.frame.source = r
 	return r.frame
 }
 
-func (f *frame) offers() bool { return f.header.Kind == transport.Offer }
+func (f *frame) isRTS() bool { return f.header.Kind == kindRTS }
 
 func (e *Engine) payloadOf(f *frame) []byte {
 	switch {
-	case f.source == nil || f.offers():
+	case f.source == nil || f.isRTS():
 		return f.payload
-	case f.header.Kind == transport.Data:
+	case f.header.Kind == kindData:
 		return e.view(&f.source.data, int(f.header.Stamp), int(f.header.Length))
 	}
 	return e.view(&f.source.data, 0, int(f.header.Length))
 }
-
-// withdrawn marks a queued frame that is no longer to be sent.
-const withdrawn transport.Kind = 0
 
 // detach frees a send's buffer from its queued frame.
 func (r *Request) detach() {
@@ -258,11 +281,11 @@ func (r *Request) detach() {
 	}
 	switch {
 	case !f.begun:
-		if f.header.Kind == transport.Eager {
+		if f.header.Kind == kindEager {
 			r.peer.unconsumed -= cost(int(f.header.Length))
 		}
 		f.header.Kind = withdrawn
-	case !f.offers():
+	case !f.isRTS():
 		f.payload = append(f.payload, r.comm.e.payloadOf(f)...)
 	}
 	f.source, r.frame = nil, nil

@@ -2,82 +2,82 @@ package engine
 
 import (
 	"context"
-	"math/bits"
 	"runtime"
 	"time"
 
-	"golang.org/x/sys/unix"
-
+	"github.com/gompi-hpc/gompi/internal/goruntime"
 	"github.com/gompi-hpc/gompi/mpilib/internal/cache"
 )
 
 const (
-	roundsPerCheck = 64 // a few microseconds over shared memory
-
-	// How long a waiter goes without progress before it tries something else.
-	firstYield   = 20 * time.Microsecond
-	pullAfter    = 30 * time.Microsecond
-	firstGosched = 100 * time.Microsecond
-
-	// A waiter parks after this much time, and if crowded one yield, for each
-	// wait since the last link was made. Patience starts low because a rank that
-	// spins on one CPU keeps the goroutines that make links from running.
-	patiencePerWait = 40 * time.Microsecond
-	fullySettled    = 100
-	waitsToSpin     = 4
-
-	// A yield that takes longer than this has let another thread run.
-	slowYield          = 2 * time.Microsecond
-	quickYieldsToTrust = 16
-	yieldsPerGosched   = 16
+	roundsPerCheck = 64                    // a few microseconds over shared memory
+	pullAfter      = 30 * time.Microsecond // without progress
 )
 
-func (e *Engine) sharesCPU() bool { return e.waiting.crowded || e.config.SharedProcess }
+// goroutineWaits reports whether another goroutine is known to want the engine or a CPU.
+func (e *Engine) goroutineWaits() bool { return e.waiting.wokeSomeone || e.contenders.Load() > 0 }
 
-// takesTurns is stronger evidence than crowded, which one wake-up of a runtime thread can set.
-// A rank that acts on it by pulling stops yielding, and so would be slow to find out its mistake.
-func (e *Engine) takesTurns() bool { return bits.OnesCount16(e.waiting.recentYields) >= 10 }
-
-// linking says that a link has only just been made. Messages are then a matter of the peer's start-up, not of microseconds.
-func (e *Engine) linking() bool { return e.waiting.settled < waitsToSpin }
-
-func (e *Engine) othersWantToRun() bool { return e.waiting.wokeSomeone || e.contenders.Load() > 0 }
-
-// spin polls until w is over, and returns false if it runs out of patience.
+// spin polls until w is over, and returns false if the waiter should park instead.
 func (e *Engine) spin(ctx context.Context, w *wait) bool {
-	s := &e.waiting
-	if e.linking() {
+	if e.policy.linking() {
 		e.advance()
 		return e.over(w, false)
 	}
-	var idleSince, nextGosched time.Duration
-	for yields := 0; ; {
-		over, moved := e.pollFor(w)
+	paced := e.waiting.pacer != nil && e.awaitsDirectPeer(w)
+	var idle idlePeriod
+	for {
+		var over, moved bool
+		if paced && len(e.waiting.parked) == 0 {
+			over, moved = e.pollPacedFor(w)
+		} else {
+			over, moved = e.pollFor(w)
+		}
 		if over {
 			return true
 		}
 		now := time.Since(e.born)
-		if moved || idleSince == 0 {
-			idleSince, nextGosched, yields = now, firstGosched, 0
+		if moved || idle.start == 0 {
+			idle = idleFrom(now)
 		}
-		idle := now - idleSince
-		impatient := idle > time.Duration(s.settled+1)*patiencePerWait && (!s.crowded || yields > s.settled)
-		switch {
-		case idle > pullAfter && e.pullStalled():
-			idleSince = 0
+		if now-idle.start > pullAfter && e.pullStalled() {
+			idle = idlePeriod{}
 			continue
-		case impatient || !moved && e.dialling > 0 || ctx.Err() != nil:
+		}
+		if !moved && e.dialling > 0 || ctx.Err() != nil {
 			return false
-		case idle > nextGosched && (!s.crowded || yields > yieldsPerGosched):
-			nextGosched *= 2
-			s.wokeSomeone = true
-		case e.othersWantToRun() || e.config.SharedProcess:
-		case idle < firstYield && !s.crowded:
-			continue
 		}
-		yields++
-		e.yield(now)
+		next := e.policy.next(&idle, now, e.goroutineWaits())
+		if next == stopSpinning {
+			return false
+		}
+		if next != keepPolling {
+			e.yield(next, now)
+		}
 	}
+}
+
+// awaitsDirectPeer reports whether w, which is not over, waits for one rank that shares memory with this one.
+func (e *Engine) awaitsDirectPeer(w *wait) bool {
+	c, rank := w.comm, w.rank
+	if r := w.request; r != nil {
+		if w.forAny {
+			return false
+		}
+		c, rank = r.comm, r.rank
+	}
+	if c == nil || rank < 0 || rank >= c.size { // a plan may name the rank of a part on another communicator
+		return false
+	}
+	p := e.known(c.Peer(rank))
+	return p != nil && p.direct != nil
+}
+
+// pollPacedFor is pollFor with few system calls for the peers that w does not wait for.
+func (e *Engine) pollPacedFor(w *wait) (over, moved bool) {
+	pacer := e.waiting.pacer
+	pacer.Pace(true)
+	defer pacer.Pace(false)
+	return e.pollFor(w)
 }
 
 // pollFor is the part of a wait that reads no clock.
@@ -88,10 +88,10 @@ func (e *Engine) pollFor(w *wait) (over, moved bool) {
 		switch {
 		case e.over(w, false):
 			return true, moved
-		case advanced && (e.othersWantToRun() || e.config.SharedProcess):
+		case advanced && (e.goroutineWaits() || e.policy.inProcess):
 			return false, true
 		case advanced:
-		case e.sharesCPU() || e.dialling > 0:
+		case e.policy.sharesCPU() || e.dialling > 0:
 			return false, moved
 		default:
 			cache.Pause()
@@ -100,58 +100,45 @@ func (e *Engine) pollFor(w *wait) (over, moved bool) {
 	return false, moved
 }
 
-// yield steps aside: for goroutines if there is a sign of any, else for threads.
-// Gosched is not the default because it wakes an idle thread each time. How long
-// the kernel takes to come back tells whether ranks outnumber CPUs, which no
-// count made on one node could: other steps and containers share them too.
-func (e *Engine) yield(now time.Duration) {
-	s := &e.waiting
+// yield releases the lock for a moment. It yields to goroutines if asked to, or if
+// there is a sign of any, and otherwise to threads.
+func (e *Engine) yield(how action, now time.Duration) {
 	if e.unsettled {
 		e.settle()
 	}
-	toGoroutines := e.othersWantToRun() || e.config.SharedProcess
-	s.wokeSomeone = false
+	toGoroutines := how == yieldToGoroutines || e.goroutineWaits() || e.policy.inProcess
+	e.waiting.wokeSomeone = false
 	e.mu.Unlock()
 	if toGoroutines {
 		runtime.Gosched()
 		// The thread of the rank that this one waits for may itself be waiting for a CPU.
-		if e.config.SharedProcess && now/firstYield != time.Since(e.born)/firstYield {
-			yieldThread()
+		if e.policy.inProcess && now/firstYield != time.Since(e.born)/firstYield {
+			goruntime.YieldThread()
 		}
 		e.Lock()
 		return
 	}
-	yieldThread()
-	slow := time.Since(e.born)-now > slowYield
+	goruntime.YieldThread()
+	took := time.Since(e.born) - now
 	e.Lock()
-	if s.quickYields = min(s.quickYields+1, quickYieldsToTrust); slow {
-		s.quickYields = 0
-	}
-	s.crowded = slow || s.crowded && s.quickYields < quickYieldsToTrust
-	if s.recentYields <<= 1; slow {
-		s.recentYields |= 1
-	}
-}
-
-func yieldThread() {
-	_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0) // cannot fail
+	e.policy.noteYield(took)
 }
 
 // Idle is for a caller that tests in a loop of its own, and has found nothing from
 // a rank, which may be a wildcard. Now and then it lets others run, as a wait would.
 func (c *Comm) Idle(rank int) {
-	const testsPerYield = 64
-	e, s := c.e, &c.e.waiting
-	if s.idleTests++; s.idleTests%testsPerYield == 0 {
-		s.wokeSomeone = s.wokeSomeone || s.idleTests%(2*testsPerYield) == 0
-		if rank >= 0 {
-			e.watchPeer(e.peer(c.Peer(rank)))
-		}
-	} else if !e.sharesCPU() {
+	e := c.e
+	next, periodic := e.policy.afterIdleTest()
+	if periodic && rank >= 0 {
+		e.watchPeer(e.peer(c.Peer(c.Member(User, rank))))
+	}
+	if next == keepPolling {
 		return
 	}
-	e.yield(time.Since(e.born))
+	if now := time.Since(e.born); now >= e.polls.examinedUntil {
+		e.yield(next, now)
+	}
 }
 
 // Crowded reports whether this rank has lately had to share its CPU. Ranks may disagree.
-func (e *Engine) Crowded() bool { return e.waiting.crowded }
+func (e *Engine) Crowded() bool { return e.policy.crowded }

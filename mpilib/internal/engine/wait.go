@@ -3,14 +3,17 @@ package engine
 import (
 	"context"
 	"runtime"
+	"slices"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"github.com/gompi-hpc/gompi/internal/diag/stall"
+	"github.com/gompi-hpc/gompi/internal/goruntime"
+	"github.com/gompi-hpc/gompi/mpilib/internal/transport"
 )
 
 // Condition is something to wait for other than a request. Ready is called with
 // the lock held, on any goroutine. With parking set, the waiter may be about to
-// sleep, and whoever makes the condition true must then Nudge this rank.
+// sleep, and whoever makes the condition true must then call WakePeer for this rank.
 type Condition interface {
 	Ready(parking bool) bool
 }
@@ -30,27 +33,33 @@ type wait struct {
 // waiter is a parked wait.
 type waiter struct {
 	wait
-	wake     chan struct{}
-	woken    bool
-	since    time.Time
-	callers  [24]uintptr
-	depth    int
-	hopeless int // watches in a row that found nobody left to send
+	wake    chan struct{}
+	woken   bool
+	at      int     // in parked
+	next    *waiter // for the same request
+	since   time.Time
+	callers [24]uintptr
+	depth   int
+	ask     chan struct{} // for creator
+	asked   bool
+	creator string // the Source of the goroutine's go statement, or of a Tester's call
+
+	withoutSender int // watches in a row that found nobody left to send; negative after the program was seen at work
 }
 
 type waitState struct {
-	driving        bool // a goroutine of the program's is spinning
-	crowded        bool // yielding has lately let another thread run
-	wokeSomeone    bool
-	quickYields    int
-	recentYields   uint16 // a bit for each, set if it was slow
-	idleTests      uint
-	settled        int    // waits since the last link was made, up to fullySettled
+	spinning       bool   // a goroutine of the program's is
+	wokeSomeone    bool   // since the last yield
 	visits         uint64 // of the program to the engine, to poll
 	completions    uint64
-	parked         []*waiter
-	parkedOnMemory int
+	parked         []*waiter // in no order
+	tested         []*waiter // those that wait for no one request, so that each settle must test them
+	ready          []*waiter // those whose request has completed since the last settle
+	parkedOnMemory int       // how many wait for a Condition
 	idle           []*waiter
+	lists          waitLists
+	pacer          transport.Pacer // nil until such a transport has a link
+	steps          int             // waiters looked at, by which tests measure growth
 }
 
 // Wait returns nil once r is done, or the error of ctx, leaving r live. Like
@@ -117,15 +126,15 @@ func (e *Engine) over(w *wait, parking bool) bool {
 // await spins, if no other goroutine is doing so, and then parks.
 func (e *Engine) await(ctx context.Context, w *wait) error {
 	s := &e.waiting
-	s.settled = min(s.settled+1, fullySettled)
+	e.policy.noteWait()
 	for !e.over(w, false) {
 		s.visits++
-		if !s.driving {
-			s.driving = true
+		if !s.spinning {
+			s.spinning = true
 			over := e.spin(ctx, w)
-			s.driving = false
+			s.spinning = false
 			if len(s.parked) > 0 || !over {
-				e.background.kick()
+				e.background.wake()
 			}
 			if over {
 				return nil
@@ -146,60 +155,123 @@ func (e *Engine) park(ctx context.Context, w *wait) {
 	if n := len(s.idle); n > 0 {
 		p, s.idle = s.idle[n-1], s.idle[:n-1]
 	} else {
-		p = &waiter{wake: make(chan struct{}, 1)}
+		p = &waiter{wake: make(chan struct{}, 1), ask: make(chan struct{}, 1)}
 	}
-	p.wait, p.woken, p.hopeless, p.since = *w, false, 0, time.Now()
+	*p = waiter{wait: *w, since: time.Now(), wake: p.wake, ask: p.ask}
 	p.depth = runtime.Callers(3, p.callers[:])
-	s.parked = append(s.parked, p)
-	if w.condition != nil {
-		s.parkedOnMemory++
+	if tester := e.config.Tester; tester != nil {
+		_, p.creator = tester.Caller()
 	}
+	s.add(p)
 	e.Unlock()
-	select {
-	case <-p.wake:
-	case <-ctx.Done():
-	}
+	e.sleep(ctx, p)
 	if time.Since(e.born) > quietStart {
-		wakeMonitor()
+		goruntime.WakeMonitor() // or a program that now computes would keep the background goroutine waiting
 	}
 	e.Lock()
 	if !p.woken {
-		e.unpark(func(other *waiter) bool { return other == p })
+		s.withdraw(p)
 	}
-	select {
-	case <-p.wake:
-	default:
-	}
+	empty(p.wake)
+	empty(p.ask)
 	p.wait = wait{}
 	s.idle = append(s.idle, p)
 	s.visits++
 }
 
-// quietStart is how long a new rank, which parks often and computes little, does without wakeMonitor.
-const quietStart = time.Second
-
-// wakeMonitor makes a system call that Go's scheduler hears of. Its monitor, asleep since this rank
-// parked, would otherwise preempt a computing program for the background goroutine only at the next watch.
-func wakeMonitor() { _, _, _ = unix.Syscall(unix.SYS_GETPID, 0, 0, 0) }
-
-func (e *Engine) wakeReady() {
-	e.unpark(func(p *waiter) bool { return e.over(&p.wait, true) })
+func (e *Engine) sleep(ctx context.Context, p *waiter) {
+	for {
+		select {
+		case <-p.wake:
+			return
+		case <-ctx.Done():
+			return
+		case <-p.ask:
+			creator := stall.OwnSource()
+			e.Lock()
+			p.creator = creator
+			e.Unlock()
+		}
+	}
 }
 
-func (e *Engine) unpark(chosen func(*waiter) bool) {
-	s := &e.waiting
-	left := s.parked[:0]
-	for _, p := range s.parked {
-		if !chosen(p) {
-			left = append(left, p)
-			continue
-		}
-		if p.condition != nil {
-			s.parkedOnMemory--
-		}
-		p.woken, s.wokeSomeone = true, true
-		s.visits++
-		p.wake <- struct{}{}
+func empty(signal chan struct{}) {
+	select {
+	case <-signal:
+	default:
 	}
-	s.parked = left
+}
+
+// quietStart is how long a new rank, which parks often and computes little, leaves Go's monitor asleep.
+const quietStart = time.Second
+
+func (w *wait) isForRequest() bool { return w.condition == nil && !w.forAny }
+
+// add parks p, whose wait is not over.
+func (s *waitState) add(p *waiter) {
+	p.at = len(s.parked)
+	s.parked = append(s.parked, p)
+	if p.isForRequest() {
+		p.next, p.request.waiters = p.request.waiters, p
+	} else {
+		s.tested = append(s.tested, p)
+	}
+	if p.condition != nil {
+		s.parkedOnMemory++
+	}
+}
+
+// withdraw undoes add.
+func (s *waitState) withdraw(p *waiter) {
+	s.unpark(p)
+	if !p.isForRequest() {
+		s.tested = slices.DeleteFunc(s.tested, func(other *waiter) bool { return other == p })
+		return
+	}
+	link := &p.request.waiters
+	for *link != p { // it is there, since Unlock wakes those that are ready
+		link = &(*link).next
+	}
+	*link, p.next = p.next, nil
+}
+
+// noteDone has the waiters of r woken once the callbacks have run.
+func (s *waitState) noteDone(r *Request) {
+	for r.waiters != nil {
+		p := r.waiters
+		r.waiters, p.next = p.next, nil
+		s.ready = append(s.ready, p)
+	}
+}
+
+func (e *Engine) wakeReady() {
+	s := &e.waiting
+	s.steps += len(s.tested) + len(s.ready)
+	left := s.tested[:0]
+	for _, p := range s.tested {
+		if e.over(&p.wait, true) {
+			s.unpark(p)
+		} else {
+			left = append(left, p)
+		}
+	}
+	s.tested = left
+	for _, p := range s.ready {
+		s.unpark(p)
+	}
+	s.ready = s.ready[:0]
+}
+
+func (s *waitState) unpark(p *waiter) {
+	n := len(s.parked) - 1
+	last := s.parked[n]
+	s.parked[p.at] = last
+	last.at = p.at
+	s.parked = s.parked[:n]
+	if p.condition != nil {
+		s.parkedOnMemory--
+	}
+	p.woken, s.wokeSomeone = true, true
+	s.visits++
+	p.wake <- struct{}{}
 }

@@ -1,7 +1,8 @@
 // Package ess holds the environment-specific services: it tells a rank who it
 // is, who its peers are, and how to reach them through whatever launched it.
 //
-// A rank calls [Open], puts its endpoints, and commits once. It gets a peer's
+// A rank's [Handle] comes from a [MemoryJob], from [NewSingleton], or under a launcher
+// from package client. The rank puts its endpoints, and commits once. It gets a peer's
 // endpoints when it first needs them, and ends with Finalize or Abort.
 //
 // The package moves no application data and opens no connection between ranks.
@@ -11,6 +12,8 @@ import (
 	"context"
 	"errors"
 
+	"github.com/gompi-hpc/gompi/internal/job/procid"
+	"github.com/gompi-hpc/gompi/internal/job/rankset"
 	"github.com/gompi-hpc/gompi/internal/settings"
 )
 
@@ -24,21 +27,15 @@ var (
 	ErrUnsupported = errors.ErrUnsupported
 )
 
-// keySize is the length of a step key that this package makes.
-const keySize = 32
-
-// Proc names one process of one job.
-type Proc struct {
-	Job  string
-	Rank int
-}
+// KeySize is the length of a step key that [NewKey] makes.
+const KeySize = 32
 
 // Options are a rank's choices at start-up.
 type Options struct {
 	// Survives asks the process manager to report a failed peer as an event,
 	// where it would otherwise end the job.
 	Survives bool
-	// Settings are this process's. Open prints their warnings, unless the head does.
+	// Settings are this process's. Rank 0 prints their warnings, unless the head does.
 	Settings settings.Settings
 }
 
@@ -49,21 +46,24 @@ type Handle struct {
 	Rank, Size int
 	Host       string // the launcher's name for this node
 	Nodes      int
-	LocalRanks []int  // ascending, including Rank
-	Key        []byte // secret, shared by the ranks of the step and the jobs they spawn
-	Parent     *Proc  // the rank that spawned this job, if any
-	Launcher   string // such as "srun --mpi=pmix, through PMIx", for messages
+	LocalRanks []int      // ascending, including Rank
+	Key        []byte     // secret, shared by the ranks of the step and the jobs they spawn
+	Parent     *procid.ID // the rank that spawned this job, if any
+	Launcher   string     // such as "srun --mpi=pmix, through PMIx", for messages
 
 	// FragileFence says that a rank should enter Fence only once all are about to. If the job is
 	// aborted while one waits there, Open MPI 4's mpirun may crash or hang.
 	FragileFence bool
 
-	// NodeOf gives the index, below Nodes, of a rank's node. It does no I/O.
-	NodeOf func(rank int) int
+	// Layout places the ranks on nodes, whose indices are below Nodes.
+	Layout rankset.Map
 
 	Manager
-	*events
+	events
 }
+
+// NodeOf returns the index of a rank's node.
+func (h *Handle) NodeOf(rank int) int { return h.Layout.NodeOf(rank) }
 
 // Manager is the process manager's side of a [Handle]. A service that the
 // launcher lacks returns an error that wraps [ErrUnsupported] and names it.
@@ -75,9 +75,9 @@ type Manager interface {
 	Commit(ctx context.Context) error
 	// Get waits until p has committed, and returns its value or [ErrNotFound].
 	// The caller must not change the result.
-	Get(ctx context.Context, p Proc, key string) ([]byte, error)
+	Get(ctx context.Context, p procid.ID, key string) ([]byte, error)
 	// HostOf names the node of p for a message. It returns "" if it cannot tell.
-	HostOf(ctx context.Context, p Proc) string
+	HostOf(ctx context.Context, p procid.ID) string
 	// Fence is a barrier over the job, through the launcher. No Spawn may follow it.
 	Fence(ctx context.Context) error
 
@@ -111,5 +111,6 @@ type App struct {
 	Args    []string // without the program's name
 	Env     []string // NAME=value, added to the launcher's environment
 	Dir     string
-	Count   int
+	Info    map[string]string // MPI's info keys
+	Count   int               // Spawn lowers it if the info key soft leaves ranks out
 }

@@ -35,10 +35,6 @@ type events struct {
 	running   bool
 }
 
-func newEvents() *events {
-	return &events{handlers: map[string]func([]byte){}, unclaimed: map[string][][]byte{}}
-}
-
 // Watch calls f with every event, starting with those that have already happened.
 func (e *events) Watch(f func(Event)) {
 	e.mu.Lock()
@@ -54,6 +50,9 @@ func (e *events) Watch(f func(Event)) {
 func (e *events) OnMessage(topic string, f func(payload []byte)) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	if e.handlers == nil {
+		e.handlers = map[string]func([]byte){}
+	}
 	e.handlers[topic] = f
 	for _, payload := range e.unclaimed[topic] {
 		e.schedule(func() { f(payload) })
@@ -61,7 +60,8 @@ func (e *events) OnMessage(topic string, f func(payload []byte)) {
 	delete(e.unclaimed, topic)
 }
 
-func (e *events) post(ev Event) {
+// Post passes an event to the watchers, and keeps it for later ones.
+func (e *events) Post(ev Event) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.history = append(e.history, ev)
@@ -70,12 +70,16 @@ func (e *events) post(ev Event) {
 	}
 }
 
-func (e *events) deliver(topic string, payload []byte) {
+// Deliver passes a message from the head to the handler of its topic.
+func (e *events) Deliver(topic string, payload []byte) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if f := e.handlers[topic]; f != nil {
 		e.schedule(func() { f(payload) })
 	} else if len(e.unclaimed[topic]) < maxUnclaimed {
+		if e.unclaimed == nil {
+			e.unclaimed = map[string][][]byte{}
+		}
 		e.unclaimed[topic] = append(e.unclaimed[topic], payload)
 	}
 }

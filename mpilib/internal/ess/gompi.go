@@ -2,130 +2,53 @@ package ess
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"os"
 
-	"github.com/gompi-hpc/gompi/internal/netif"
-	"github.com/gompi-hpc/gompi/internal/pmix"
-	"github.com/gompi-hpc/gompi/internal/rankset"
-	"github.com/gompi-hpc/gompi/internal/version"
+	"github.com/gompi-hpc/gompi/internal/job/procid"
 )
 
-// gompiManager is gompi's own server. It hands out the rank map and the key,
-// and holds a get until the peer commits, so start-up waits for no other rank.
-type gompiManager struct {
-	pmixSession
-	values
+// GompiServer is the [Manager] of a job that gompi's own server runs. Its further
+// methods are those of a [Handle], which has an answer under any launcher.
+type GompiServer interface {
+	Manager
+	AppAndUniverse() (app, universe int)
+	IsEnding() bool
+	SayClosed(ctx context.Context)
+	HasClosed(ctx context.Context, p procid.ID) bool
 }
 
-func joinGompi(ctx context.Context, s pmixSession, proc pmix.Proc, opts Options) error {
-	protocols := version.Protocols()
-	self := pmix.Announcement{
-		Release: version.Release, Survives: opts.Survives,
-		ProtocolMin: uint32(protocols.Oldest), ProtocolMax: uint32(protocols.Newest),
-	}
-	events := []pmix.Status{pmix.EventRanksFailed, pmix.EventMessage, pmix.EventJobEnding}
-	info, err := s.client.Join(ctx, proc, events, self.Infos())
-	if err != nil {
-		return err
-	}
-	netif.AdoptHost(info.Text(pmix.KeyNetwork)) // reached over loopback, the server is in this namespace
-	h := s.h
-	if err := h.place(info.Text(pmix.KeyRankMap)); err != nil {
-		return err
-	}
-	if h.Key, _ = info.Find(pmix.KeyStepKey).(pmix.Bytes); len(h.Key) == 0 {
-		return errors.New("the server gave no step key")
-	}
-	if parent, ok := info.Find(pmix.KeyParent).(pmix.Proc); ok {
-		h.Parent = &Proc{parent.Namespace, int(parent.Rank)}
-	}
-	if host := info.Text(pmix.KeyHostname); host != "" {
-		h.Host = host
-	}
-	h.Manager = &gompiManager{pmixSession: s}
-	return nil
+// Unknown is a number that the launcher does not give.
+const Unknown = -1
+
+// HasHead reports whether gompi's own server runs the job, so that SendToHead works.
+func (h *Handle) HasHead() bool {
+	_, ours := h.Manager.(GompiServer)
+	return ours
 }
 
-func (l *lifeline) onPMIxEvent(ev pmix.Event) {
-	switch ev.Code {
-	case pmix.EventJobEnding:
-		l.reported.Store(true)
-	case pmix.EventMessage:
-		m := ev.Infos.Message()
-		l.h.deliver(m.Topic, m.Payload)
-	case pmix.EventRanksFailed:
-		if ranks, err := rankset.Parse(ev.Infos.Text(pmix.KeyRanks)); err == nil {
-			l.h.post(Event{Kind: RanksFailed, Job: ev.Source.Namespace, Ranks: ranks, Reason: ev.Infos.Text(pmix.KeyReason)})
-		}
-	default:
+// AppAndUniverse returns which of the job's programs this rank runs, and how many ranks the
+// step has slots for. Only gompi's server is trusted to know them.
+func (h *Handle) AppAndUniverse() (app, universe int) {
+	if server, ours := h.Manager.(GompiServer); ours {
+		return server.AppAndUniverse()
+	}
+	return Unknown, Unknown
+}
+
+// IsEnding reports whether gompi's server has said that the job is being ended, as after SIGTERM.
+func (h *Handle) IsEnding() bool {
+	server, ours := h.Manager.(GompiServer)
+	return ours && server.IsEnding()
+}
+
+// SayClosed leaves word with gompi's server that this rank has closed its session.
+func (h *Handle) SayClosed(ctx context.Context) {
+	if server, ours := h.Manager.(GompiServer); ours {
+		server.SayClosed(ctx)
 	}
 }
 
-func (m *gompiManager) Commit(context.Context) error {
-	m.client.CommitUnanswered(m.takeStaged())
-	return nil
-}
-
-func (m *gompiManager) Get(ctx context.Context, p Proc, key string) ([]byte, error) {
-	if value, found := m.cached(p, key); found {
-		return value, nil
-	}
-	answer, err := m.client.Get(ctx, pmixProc(p), key, nil)
-	if err != nil {
-		return nil, fmt.Errorf("key %s of rank %d: %w", key, p.Rank, fromPMIx(err))
-	}
-	for _, data := range answer {
-		m.remember(Proc{data.Proc.Namespace, int(data.Proc.Rank)}, data.KVals)
-	}
-	if value, found := m.cached(p, key); found {
-		return value, nil
-	}
-	return nil, missingKey(p, key)
-}
-
-func (m *gompiManager) HostOf(ctx context.Context, p Proc) string {
-	answer, _ := m.client.Get(ctx, pmixProc(p), pmix.KeyHostname, nil)
-	for _, data := range answer {
-		for _, kv := range data.KVals {
-			if host, ok := pmix.AsString(kv.Value); ok && kv.Key == pmix.KeyHostname && data.Proc == pmixProc(p) {
-				return host
-			}
-		}
-	}
-	return ""
-}
-
-func (m *gompiManager) Fence(ctx context.Context) error {
-	return fromPMIx(m.client.LastFence(ctx, m.wholeJob()))
-}
-
-func (m *gompiManager) SendToHead(ctx context.Context, topic string, payload []byte) error {
-	return fromPMIx(m.client.Notify(ctx, pmix.EventMessage, pmix.RangeHost, pmix.Message{Topic: topic, Payload: payload}.Infos()))
-}
-
-func (m *gompiManager) Spawn(ctx context.Context, apps []App) (string, error) {
-	requests := make([]pmix.App, len(apps))
-	for i, app := range apps {
-		if app.Dir == "" {
-			app.Dir, _ = os.Getwd() // if unknown, the server chooses
-		}
-		requests[i] = pmix.App{
-			Command: app.Command, Args: append([]string{app.Command}, app.Args...),
-			Env: app.Env, Dir: app.Dir, Count: int32(min(app.Count, rankset.MaxRanks)),
-		}
-	}
-	job, err := m.client.Spawn(ctx, nil, requests)
-	return job, fromPMIx(err)
-}
-
-func (m *gompiManager) Abort(code int, message string) {
-	m.beginAbort(code, message, m.client.Done())
-	ctx, cancel := context.WithTimeout(context.Background(), abortPatience)
-	if err := m.client.Abort(ctx, code, message); err != nil && !m.reported.Load() {
-		say(message)
-	}
-	cancel()
-	os.Exit(code)
+// HasClosed reports whether a process of this step has called SayClosed. It waits only for the servers.
+func (h *Handle) HasClosed(ctx context.Context, p procid.ID) bool {
+	server, ours := h.Manager.(GompiServer)
+	return ours && server.HasClosed(ctx, p)
 }

@@ -7,6 +7,9 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+
+	"github.com/gompi-hpc/gompi/internal/job/procid"
+	"github.com/gompi-hpc/gompi/internal/job/rankset"
 )
 
 // MemoryJob is a job whose ranks are goroutines of this process.
@@ -33,27 +36,28 @@ type memoryRank struct {
 // it on a pretend node. Nodes are numbered from 0 without gaps, and named n0, n1...
 func NewMemoryJob(nodeOf []int) *MemoryJob {
 	job := &MemoryJob{changed: make(chan struct{}), names: map[string]string{}}
-	nodeOf = slices.Clone(nodeOf)
+	layout := rankset.NewMap(nodeOf)
 	local := make([][]int, slices.Max(nodeOf)+1)
 	for rank, node := range nodeOf {
 		local[node] = append(local[node], rank)
 	}
-	name, key := "local-"+rand.Text()[:12], newKey()
+	name, key := "local-"+rand.Text()[:12], NewKey()
 	for rank, node := range nodeOf {
 		r := &memoryRank{job: job, values: map[string][]byte{}}
 		r.handle = &Handle{
 			Job: name, Rank: rank, Size: len(nodeOf), Key: key, Launcher: "none",
 			Host: fmt.Sprintf("n%d", node), Nodes: len(local), LocalRanks: local[node],
-			NodeOf:  func(rank int) int { return nodeOf[rank] },
-			Manager: r, events: newEvents(),
+			Layout:  layout,
+			Manager: r,
 		}
 		job.ranks = append(job.ranks, r)
 	}
 	return job
 }
 
-func newKey() []byte {
-	key := make([]byte, keySize)
+// NewKey returns a random step key.
+func NewKey() []byte {
+	key := make([]byte, KeySize)
 	_, _ = rand.Read(key) // documented never to fail
 	return key
 }
@@ -97,12 +101,12 @@ func (r *memoryRank) announce(ev Event) {
 	ev.Job, ev.Ranks = r.handle.Job, []int{r.handle.Rank}
 	for _, peer := range r.job.ranks {
 		if peer != r || ev.Kind == Aborted {
-			peer.handle.post(ev)
+			peer.handle.Post(ev)
 		}
 	}
 }
 
-func (r *memoryRank) peer(p Proc) *memoryRank {
+func (r *memoryRank) peer(p procid.ID) *memoryRank {
 	if p.Job != r.handle.Job || p.Rank < 0 || p.Rank >= len(r.job.ranks) {
 		return nil
 	}
@@ -126,28 +130,30 @@ func (r *memoryRank) Commit(context.Context) error {
 	return nil
 }
 
-func (r *memoryRank) Get(ctx context.Context, p Proc, key string) (value []byte, err error) {
+func (r *memoryRank) Get(ctx context.Context, p procid.ID, key string) (value []byte, err error) {
 	peer := r.peer(p)
 	if peer == nil {
-		return nil, missingKey(p, key)
+		return nil, MissingKey(p, key)
 	}
 	err = r.job.await(ctx, func() (found bool, err error) {
 		if !peer.committed {
 			return false, peer.gone()
 		}
-		if value, found = peer.values[key]; !found {
-			return false, missingKey(p, key)
+		value, found = peer.values[key]
+		if !found {
+			return false, MissingKey(p, key)
 		}
 		return true, nil
 	})
 	return value, err
 }
 
-func missingKey(p Proc, key string) error {
+// MissingKey is the error of a Get that finds no value.
+func MissingKey(p procid.ID, key string) error {
 	return fmt.Errorf("key %s of rank %d: %w", key, p.Rank, ErrNotFound)
 }
 
-func (r *memoryRank) HostOf(_ context.Context, p Proc) string {
+func (r *memoryRank) HostOf(_ context.Context, p procid.ID) string {
 	if peer := r.peer(p); peer != nil {
 		return peer.handle.Host
 	}
@@ -177,7 +183,7 @@ func (r *memoryRank) SendToHead(context.Context, string, []byte) error {
 func (r *memoryRank) Publish(_ context.Context, name, value string) (err error) {
 	r.job.update(func() {
 		if _, taken := r.job.names[name]; taken {
-			err = nameError(name, ErrExists)
+			err = NameError(name, ErrExists)
 			return
 		}
 		r.job.names[name] = value
@@ -185,8 +191,8 @@ func (r *memoryRank) Publish(_ context.Context, name, value string) (err error) 
 	return err
 }
 
-// nameError passes nil through.
-func nameError(name string, err error) error {
+// NameError adds a published name to an error. It passes nil through.
+func NameError(name string, err error) error {
 	if err == nil {
 		return nil
 	}
@@ -195,8 +201,9 @@ func nameError(name string, err error) error {
 
 func (r *memoryRank) Lookup(ctx context.Context, name string, wait bool) (value string, err error) {
 	err = r.job.await(ctx, func() (found bool, err error) {
-		if value, found = r.job.names[name]; !found && !wait {
-			return false, nameError(name, ErrNotFound)
+		value, found = r.job.names[name]
+		if !found && !wait {
+			return false, NameError(name, ErrNotFound)
 		}
 		return found, nil
 	})
@@ -206,7 +213,7 @@ func (r *memoryRank) Lookup(ctx context.Context, name string, wait bool) (value 
 func (r *memoryRank) Unpublish(_ context.Context, name string) (err error) {
 	r.job.update(func() {
 		if _, found := r.job.names[name]; !found {
-			err = nameError(name, ErrNotFound)
+			err = NameError(name, ErrNotFound)
 		}
 		delete(r.job.names, name)
 	})

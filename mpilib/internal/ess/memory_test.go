@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/gompi-hpc/gompi/internal/job/procid"
 )
 
 func TestMemoryJobPlacesRanks(t *testing.T) {
@@ -15,7 +17,7 @@ func TestMemoryJobPlacesRanks(t *testing.T) {
 	if h.Size != 3 || h.Nodes != 2 || h.Host != "n0" || h.NodeOf(1) != 1 || !cmp.Equal(h.LocalRanks, []int{0, 2}) {
 		t.Errorf("got %+v", h)
 	}
-	if len(h.Key) != keySize || !cmp.Equal(h.Key, job.Handle(1).Key) || cmp.Equal(h.Key, NewMemoryJob([]int{0}).Handle(0).Key) {
+	if len(h.Key) != KeySize || !cmp.Equal(h.Key, job.Handle(1).Key) || cmp.Equal(h.Key, NewMemoryJob([]int{0}).Handle(0).Key) {
 		t.Error("the key must be the same within a job, and differ between jobs")
 	}
 }
@@ -35,7 +37,7 @@ func TestGetWaitsForCommitOrFailure(t *testing.T) {
 			ctx = cancelled
 		}
 		wg.Go(func() {
-			if got, err := h.Get(ctx, Proc{h.Job, c.rank}, c.key); string(got) != c.want || !errors.Is(err, c.err) {
+			if got, err := h.Get(ctx, procid.ID{Job: h.Job, Rank: c.rank}, c.key); string(got) != c.want || !errors.Is(err, c.err) {
 				t.Errorf("%+v: got %q, %v", c, got, err)
 			}
 		})
@@ -56,7 +58,7 @@ func TestLateWatchersMissNothing(t *testing.T) {
 	job := NewMemoryJob([]int{0, 0, 0})
 	h := job.Handle(0)
 	job.Fail(1, "killed")
-	h.deliver("topic", []byte("early"))
+	h.Deliver("topic", []byte("early"))
 	events, messages := make(chan Event), make(chan string, 1)
 	h.OnMessage("topic", func(payload []byte) { messages <- string(payload) })
 	h.Watch(func(ev Event) { events <- ev })

@@ -1,23 +1,28 @@
 package ess
 
-import "os"
+import (
+	"fmt"
+	"os"
+)
 
 // singleton is the manager of a program started with no launcher.
 type singleton struct{ Manager }
 
-func openSingleton() *Handle {
+// NewSingleton makes a job of one rank, which is this process.
+func NewSingleton() *Handle {
 	h := NewMemoryJob([]int{0}).Handle(0)
-	h.Host = hostname()
+	h.Host = Hostname()
 	h.Manager = singleton{h.Manager}
 	return h
 }
 
 func (singleton) Abort(code int, message string) {
-	say(message)
+	fmt.Fprintf(os.Stderr, "gompi: %s\n", message)
 	os.Exit(code)
 }
 
-func hostname() string {
+// Hostname names this node where no launcher does.
+func Hostname() string {
 	name, err := os.Hostname()
 	if err != nil {
 		return "localhost"

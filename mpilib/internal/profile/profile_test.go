@@ -42,6 +42,43 @@ func TestOverlappingCallsCountOnceAsLibraryTime(t *testing.T) {
 	})
 }
 
+func TestALoopOfPollsIsLibraryTimeAndOneEvent(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const us = time.Microsecond
+		r := NewRecorder(true)
+		origin := time.Now()
+		poll := func(name string, gap time.Duration) {
+			time.Sleep(gap)
+			span := r.BeginPoll(name)
+			time.Sleep(us)
+			span.End()
+		}
+		poll("Ready", ms)
+		for range 10 { // waiting
+			poll("Iprobe", us)
+			poll("Ready", us)
+		}
+		r.Begin("Wait", 0).End()
+		poll("Ready", us) // what follows another call is no loop
+		for range 3 {     // working
+			poll("Ready", 2*us)
+		}
+		poll("Iprobe", ms)
+		for range 5 {
+			poll("Iprobe", us)
+		}
+
+		want := Snapshot{
+			Origin: origin, Wall: 2*ms + 63*us, Inside: 56 * us,
+			Calls:  []Call{{"Ready", 15, 0, 25 * us}, {"Iprobe", 16, 0, 31 * us}, {"Wait", 1, 0, 0}},
+			Events: []Event{{ms, 41 * us, 0, 0}, {ms + 41*us, 0, 0, 2}, {2*ms + 52*us, 11 * us, 0, 1}},
+		}
+		if diff := cmp.Diff(want, r.Snapshot()); diff != "" {
+			t.Error(diff)
+		}
+	})
+}
+
 func TestFullTraceStillTotals(t *testing.T) {
 	r := NewRecorder(true)
 	r.events = make([]Event, MaxEvents-1)

@@ -8,12 +8,20 @@
 package profile
 
 import (
+	"strings"
 	"sync"
 	"time"
 )
 
 // MaxEvents bounds a rank's trace, at 32 MiB. Later calls are only totalled.
 const MaxEvents = 1 << 20
+
+const (
+	// maxPollGap is the longest time between two polls that is only the loop around them.
+	maxPollGap = time.Microsecond
+	// minTracedPolling keeps a program that polls between pieces of work from filling the trace.
+	minTracedPolling = 10 * time.Microsecond
+)
 
 // A Recorder collects the calls of one rank. It is safe for concurrent use.
 type Recorder struct {
@@ -31,6 +39,10 @@ type Recorder struct {
 	open      int
 	openSince time.Duration
 	inside    time.Duration
+
+	// Polls that follow each other closely are one event, named after the first.
+	polling bool // loop holds such polls, and no other call has ended since
+	loop    Event
 }
 
 // Call totals one function on one rank.
@@ -71,17 +83,40 @@ type Span struct {
 	name     string
 	bytes    int
 	start    time.Duration
+	poll     bool
 }
 
-// Begin opens a call that moves the given number of bytes.
+// Begin opens a call that moves the given number of bytes. It drops C's prefix
+// from the name, since only some of C's calls come with it, and none of Go's.
 func (r *Recorder) Begin(name string, bytes int) Span {
+	name = strings.TrimPrefix(name, "MPI_")
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	now := time.Since(r.origin)
-	if r.open++; r.open == 1 {
+	r.enter(now)
+	return Span{recorder: r, name: name, bytes: bytes, start: now}
+}
+
+// BeginPoll opens a call that tests without waiting. If another has only just
+// ended, the program is waiting in a loop, and the time between the two counts too.
+func (r *Recorder) BeginPoll(name string) Span {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	start := time.Since(r.origin)
+	if last := r.loop.Start + r.loop.Length; r.polling && start-last <= maxPollGap {
+		start = last
+	} else {
+		r.endLoop()
+	}
+	r.enter(start)
+	return Span{recorder: r, name: name, start: start, poll: true}
+}
+
+func (r *Recorder) enter(now time.Duration) {
+	r.open++
+	if r.open == 1 {
 		r.openSince = now
 	}
-	return Span{r, name, bytes, now}
 }
 
 // End closes the call.
@@ -93,7 +128,8 @@ func (s Span) EndBytes(bytes int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	now := time.Since(r.origin)
-	if r.open--; r.open == 0 {
+	r.open--
+	if r.open == 0 {
 		r.inside += now - r.openSince
 	}
 	i, known := r.index[s.name]
@@ -106,10 +142,31 @@ func (s Span) EndBytes(bytes int) {
 	call.Count++
 	call.Bytes += int64(bytes)
 	call.Time += now - s.start
+	event := Event{s.start, now - s.start, int64(bytes), int64(i)}
+	switch {
+	case !s.poll:
+		r.endLoop()
+		r.keep(event)
+	case r.polling:
+		r.loop.Length = now - r.loop.Start
+	default:
+		r.polling = true
+		r.loop = event
+	}
+}
+
+func (r *Recorder) endLoop() {
+	if r.polling && r.loop.Length >= minTracedPolling {
+		r.keep(r.loop)
+	}
+	r.polling = false
+}
+
+func (r *Recorder) keep(event Event) {
 	switch {
 	case !r.trace:
 	case len(r.events) < MaxEvents:
-		r.events = append(r.events, Event{s.start, now - s.start, int64(bytes), int64(i)})
+		r.events = append(r.events, event)
 	default:
 		r.dropped++
 	}
@@ -119,6 +176,7 @@ func (s Span) EndBytes(bytes int) {
 func (r *Recorder) Snapshot() Snapshot {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.endLoop()
 	return Snapshot{
 		Origin:  r.origin,
 		Wall:    time.Since(r.origin),

@@ -9,7 +9,7 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/gompi-hpc/gompi/internal/rankset"
+	"github.com/gompi-hpc/gompi/internal/job/rankset"
 )
 
 // maxRankRows keeps the table of a large job readable: past it, only the ranks

@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// traceFormat is the version of what gompi puts in a trace: see docs/profiling.md.
+// traceFormat is the version of what gompi puts in a trace: see docs/use/profiling.md.
 const traceFormat = 1
 
 // A TraceWriter streams snapshots as Chrome trace-event JSON, one process per

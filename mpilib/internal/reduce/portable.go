@@ -2,67 +2,72 @@ package reduce
 
 import (
 	"math"
-	"reflect"
 	"unsafe"
+
+	"github.com/gompi-hpc/gompi/mpilib/internal/datatype"
 )
 
 type integer interface {
-	int | int8 | int16 | int32 | int64 | uint | uint8 | uint16 | uint32 | uint64 | uintptr
+	int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64
 }
 
 type float interface{ float32 | float64 }
 
-// located has the layout of the public type that MinLoc and MaxLoc work on.
-type located[T integer | float] struct {
+// pair is what MinLoc and MaxLoc work on.
+type pair[T integer | float, I int32 | int64] struct {
 	value T
-	index int
+	index I
 }
 
 func registerPortable() {
-	registerInteger[int]()
 	registerInteger[int8]()
 	registerInteger[int16]()
 	registerInteger[int32]()
 	registerInteger[int64]()
-	registerInteger[uint]()
 	registerInteger[uint8]()
 	registerInteger[uint16]()
 	registerInteger[uint32]()
 	registerInteger[uint64]()
-	registerInteger[uintptr]()
-	registerFloat[float32](reflect.Complex64)
-	registerFloat[float64](reflect.Complex128)
-	register(And, reflect.Bool, andInteger[uint8])
-	register(Or, reflect.Bool, orInteger[uint8])
+	registerFloat[float32, complex64]()
+	registerFloat[float64, complex128]()
+	register[bool](And, andInteger[uint8])
+	register[bool](Or, orInteger[uint8])
 }
 
-func register(id ID, kind reflect.Kind, k kernel) {
-	builtins[id][kind] = Op{id: id, portable: k}
+func register[T any](id ID, k kernel) { registerAs[T](id, Numbers(datatype.KindOf[T]()), k) }
+
+func registerAs[T any](id ID, element Element, k kernel) {
+	var zero T
+	builtins[id][element] = &Op{id: id, element: element, size: int(unsafe.Sizeof(zero)), align: int(unsafe.Alignof(zero)), portable: k}
 }
 
 func registerInteger[T integer]() {
-	kind := reflect.TypeFor[T]().Kind()
-	register(Sum, kind, sumInteger[T])
-	register(Prod, kind, prodInteger[T])
-	register(Min, kind, minInteger[T])
-	register(Max, kind, maxInteger[T])
-	register(And, kind, andInteger[T])
-	register(Or, kind, orInteger[T])
-	register(Xor, kind, xorInteger[T])
-	register(MinLoc, kind, minLocated[T])
-	register(MaxLoc, kind, maxLocated[T])
+	register[T](Sum, sumInteger[T])
+	register[T](Prod, prodInteger[T])
+	register[T](Min, minInteger[T])
+	register[T](Max, maxInteger[T])
+	register[T](And, andInteger[T])
+	register[T](Or, orInteger[T])
+	register[T](Xor, xorInteger[T])
+	registerPairs[T, int32]()
+	registerPairs[T, int64]()
 }
 
-func registerFloat[T float](complexKind reflect.Kind) {
-	kind := reflect.TypeFor[T]().Kind()
-	register(Sum, kind, sumFloat[T])
-	register(Prod, kind, prodFloat[T])
-	register(Min, kind, minFloat[T])
-	register(Max, kind, maxFloat[T])
-	register(MinLoc, kind, minLocated[T])
-	register(MaxLoc, kind, maxLocated[T])
-	register(Sum, complexKind, sumFloat[T])
-	register(Prod, complexKind, prodComplex[T])
+func registerFloat[T float, Complex complex64 | complex128]() {
+	register[T](Sum, sumFloat[T])
+	register[T](Prod, prodFloat[T])
+	register[T](Min, minFloat[T])
+	register[T](Max, maxFloat[T])
+	register[Complex](Sum, sumFloat[T])
+	register[Complex](Prod, prodComplex[T])
+	registerPairs[T, int32]()
+	registerPairs[T, int64]()
+}
+
+func registerPairs[T integer | float, I int32 | int64]() {
+	element := Pairs(datatype.KindOf[T](), datatype.KindOf[I]())
+	registerAs[pair[T, I]](MinLoc, element, minPair[T, I])
+	registerAs[pair[T, I]](MaxLoc, element, maxPair[T, I])
 }
 
 func operands[T any](dst, a, b unsafe.Pointer, bytes int) (d, x, y []T) {
@@ -169,15 +174,15 @@ func prodComplex[T float](dst, a, b unsafe.Pointer, bytes int) {
 	}
 }
 
-func minLocated[T integer | float](dst, a, b unsafe.Pointer, bytes int) {
-	d, x, y := operands[located[T]](dst, a, b, bytes)
+func minPair[T integer | float, I int32 | int64](dst, a, b unsafe.Pointer, bytes int) {
+	d, x, y := operands[pair[T, I]](dst, a, b, bytes)
 	for i := range d {
 		d[i] = pick(x[i], y[i], x[i].value < y[i].value)
 	}
 }
 
-func maxLocated[T integer | float](dst, a, b unsafe.Pointer, bytes int) {
-	d, x, y := operands[located[T]](dst, a, b, bytes)
+func maxPair[T integer | float, I int32 | int64](dst, a, b unsafe.Pointer, bytes int) {
+	d, x, y := operands[pair[T, I]](dst, a, b, bytes)
 	for i := range d {
 		d[i] = pick(x[i], y[i], x[i].value > y[i].value)
 	}
@@ -185,7 +190,7 @@ func maxLocated[T integer | float](dst, a, b unsafe.Pointer, bytes int) {
 
 // pick returns the better of x and y. NaN beats every number, and the lower
 // index wins a tie.
-func pick[T integer | float](x, y located[T], xBetter bool) located[T] {
+func pick[T integer | float, I int32 | int64](x, y pair[T, I], xBetter bool) pair[T, I] {
 	xNaN, yNaN := math.IsNaN(float64(x.value)), math.IsNaN(float64(y.value))
 	if x.value == y.value || xNaN && yNaN {
 		xBetter = x.index <= y.index

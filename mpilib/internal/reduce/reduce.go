@@ -14,8 +14,9 @@
 package reduce
 
 import (
-	"reflect"
 	"unsafe"
+
+	"github.com/gompi-hpc/gompi/mpilib/internal/datatype"
 )
 
 // ID names an operator in a way that is the same in every process.
@@ -61,35 +62,58 @@ type kernel func(dst, a, b unsafe.Pointer, bytes int)
 
 // An Op is an associative operator over one element type.
 type Op struct {
-	id       ID
-	portable kernel
-	vector   kernel // nil where the processor has none
+	id          ID
+	element     Element
+	size, align int // of an element; 0 for a user's operator
+	portable    kernel
+	vector      kernel // nil where the processor has none
 }
 
-var builtins [MaxLoc + 1][reflect.Complex128 + 1]Op
+// An Element says what a built-in operator works on. The values travel between ranks.
+type Element uint8
 
-// Builtin returns the operator id over elements of the given kind, or nil if
-// there is none. For MinLoc and MaxLoc, kind is that of the compared value.
-func Builtin(id ID, kind reflect.Kind) *Op {
-	if id > MaxLoc || kind > reflect.Complex128 || builtins[id][kind].portable == nil {
+// narrowIndex marks a pair whose index has 32 bits.
+const narrowIndex Element = 1 << 5
+
+// Numbers is the Element of plain numbers.
+func Numbers(kind datatype.Kind) Element { return Element(kind) }
+
+// Pairs is the Element of MinLoc and MaxLoc: a value, and then an index that is an Int32 or an Int64.
+func Pairs(value, index datatype.Kind) Element {
+	if index == datatype.Int32 {
+		return Element(value) | narrowIndex
+	}
+	return Element(value)
+}
+
+var builtins [MaxLoc + 1][narrowIndex + datatype.Kinds]*Op
+
+// Builtin returns the operator id over the given elements, or nil if there is none.
+func Builtin(id ID, element Element) *Op {
+	if id > MaxLoc || int(element) >= len(builtins[id]) {
 		return nil
 	}
-	return &builtins[id][kind]
+	return builtins[id][element]
 }
 
-// NewUser returns the operator for which f sets acc[i] = acc[i] op in[i].
-func NewUser[T any](f func(acc, in []T), commutative bool) *Op {
+// NewUser returns the operator for which f sets dst to a op b, over whole elements.
+// dst may be a, and overlaps the operands in no other way.
+func NewUser(f func(dst, a, b []byte), commutative bool) *Op {
 	op := &Op{id: User, portable: func(dst, a, b unsafe.Pointer, bytes int) {
-		acc, left, right := operands[T](dst, a, b, bytes)
-		if dst != a {
-			copy(acc, left)
-		}
-		f(acc, right)
+		f(operands[byte](dst, a, b, bytes))
 	}}
 	if commutative {
 		op.id = UserCommutative
 	}
 	return op
+}
+
+// Element returns what a built-in operator works on.
+func (op *Op) Element() Element { return op.element }
+
+// Fits reports whether bytes of memory at an offset are whole, aligned elements of a built-in operator.
+func (op *Op) Fits(offset, bytes uint64) bool {
+	return offset%uint64(op.align) == 0 && bytes%uint64(op.size) == 0
 }
 
 // ID returns the operator's identity. A nil Op is None.

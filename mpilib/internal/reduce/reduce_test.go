@@ -6,10 +6,11 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"reflect"
 	"slices"
 	"testing"
 	"unsafe"
+
+	"github.com/gompi-hpc/gompi/mpilib/internal/datatype"
 )
 
 func asBytes[T any](s []T) []byte {
@@ -44,8 +45,8 @@ func TestVectorKernelsMatchPortableOnes(t *testing.T) {
 	tested := 0
 	for id := range builtins {
 		for kind := range builtins[id] {
-			op := &builtins[id][kind]
-			if op.vector == nil {
+			op := builtins[id][kind]
+			if op == nil || op.vector == nil {
 				continue
 			}
 			tested++
@@ -60,7 +61,7 @@ func TestVectorKernelsMatchPortableOnes(t *testing.T) {
 				op.Combine(intoA, intoA, b)
 				op.Combine(intoB, a, intoB)
 				if !bytes.Equal(got, want) || !bytes.Equal(intoA, want[:n]) || !bytes.Equal(intoB, want[:n]) {
-					t.Errorf("%v over %d bytes of %v differs from the portable kernel", ID(id), n, reflect.Kind(kind))
+					t.Errorf("%v over %d bytes of %v differs from the portable kernel", ID(id), n, datatype.Kind(kind))
 				}
 			}
 		}
@@ -83,12 +84,12 @@ func TestNaNAndSignedZero(t *testing.T) {
 		{Sum, inf, inf | minusZero, nan}, {Prod, inf, 0, nan},
 	} {
 		// Five elements reach both the vector kernel and the portable one.
-		got := combine(Builtin(c.id, reflect.Float64), []uint64{c.a, c.b, c.a, c.b, c.a}, []uint64{c.b, c.a, c.b, c.a, c.b})
+		got := combine(Builtin(c.id, Numbers(datatype.Float64)), []uint64{c.a, c.b, c.a, c.b, c.a}, []uint64{c.b, c.a, c.b, c.a, c.b})
 		if want := slices.Repeat([]uint64{c.want}, 5); !slices.Equal(got, want) {
 			t.Errorf("%v(%#x, %#x) = %#x, want %#x", c.id, c.a, c.b, got, c.want)
 		}
 	}
-	got := combine(Builtin(Sum, reflect.Float32), []float32{float32(math.NaN())}, []float32{1})
+	got := combine(Builtin(Sum, Numbers(datatype.Float32)), []float32{float32(math.NaN())}, []float32{1})
 	if bits := binary.NativeEndian.Uint32(asBytes(got)); bits != math.MaxUint32 {
 		t.Errorf("float32 NaN is %#x", bits)
 	}
@@ -103,7 +104,7 @@ func TestALoneQuietNaNIsNoticed(t *testing.T) {
 func testLoneNaN[T float](t *testing.T) {
 	const n = 72
 	for _, id := range []ID{Sum, Prod, Min, Max} {
-		op := Builtin(id, reflect.TypeFor[T]().Kind())
+		op := Builtin(id, Numbers(datatype.KindOf[T]()))
 		for at := range 2 * n {
 			for into := range 3 {
 				all := slices.Repeat([]T{1}, 3*n)
@@ -111,7 +112,8 @@ func testLoneNaN[T float](t *testing.T) {
 				part := func(i int) []byte { return asBytes(all[i*n:][:n]) }
 				want := make([]byte, len(part(0)))
 				(&Op{portable: op.portable}).Combine(want, part(0), part(1))
-				if op.Combine(part(into), part(0), part(1)); !bytes.Equal(part(into), want) {
+				op.Combine(part(into), part(0), part(1))
+				if !bytes.Equal(part(into), want) {
 					t.Fatalf("%v with NaN at %d, into operand %d: got %v", id, at, into, all[into*n:][:n])
 				}
 			}
@@ -121,24 +123,29 @@ func testLoneNaN[T float](t *testing.T) {
 
 func TestKnownValues(t *testing.T) {
 	for id, want := range map[ID]int16{Sum: 6, Prod: -72, Min: -6, Max: 12, And: 8, Or: -2, Xor: -10} {
-		if got := combine(Builtin(id, reflect.Int16), []int16{12}, []int16{-6}); got[0] != want {
+		if got := combine(Builtin(id, Numbers(datatype.Int16)), []int16{12}, []int16{-6}); got[0] != want {
 			t.Errorf("%v(12, -6) = %d, want %d", id, got[0], want)
 		}
 	}
-	if got := combine(Builtin(Prod, reflect.Complex64), []complex64{1 + 2i}, []complex64{3 + 4i}); got[0] != -5+10i {
+	if got := combine(Builtin(Prod, Numbers(datatype.Complex64)), []complex64{1 + 2i}, []complex64{3 + 4i}); got[0] != -5+10i {
 		t.Errorf("complex product = %v", got[0])
 	}
-	if Builtin(Max, reflect.Complex128) != nil || Builtin(Xor, reflect.Float32) != nil || Builtin(Sum, reflect.Struct) != nil {
+	if Builtin(Max, Numbers(datatype.Complex128)) != nil || Builtin(Xor, Numbers(datatype.Float32)) != nil || Builtin(Sum, Numbers(datatype.NoKind)) != nil {
 		t.Error("got an operator for a type that it is not defined on")
 	}
 }
 
 func TestLocation(t *testing.T) {
+	t.Run("Go's int", testLocation[int64])
+	t.Run("C's int", testLocation[int32])
+}
+
+func testLocation[I int32 | int64](t *testing.T) {
 	nan := math.NaN()
-	a := []located[float64]{{1, 7}, {2, 7}, {nan, 7}, {nan, 7}}
-	b := []located[float64]{{2, 3}, {2, 3}, {2, 3}, {nan, 3}}
+	a := []pair[float64, I]{{1, 7}, {2, 7}, {nan, 7}, {nan, 7}}
+	b := []pair[float64, I]{{2, 3}, {2, 3}, {2, 3}, {nan, 3}}
 	for id, want := range map[ID]string{MinLoc: "[{1 7} {2 3} {NaN 7} {NaN 3}]", MaxLoc: "[{2 3} {2 3} {NaN 7} {NaN 3}]"} {
-		op := Builtin(id, reflect.Float64)
+		op := Builtin(id, Pairs(datatype.Float64, datatype.KindOf[I]()))
 		if ab, ba := fmt.Sprint(combine(op, a, b)), fmt.Sprint(combine(op, b, a)); ab != want || ba != want {
 			t.Errorf("%v gives %s and %s, want %s", id, ab, ba, want)
 		}
@@ -146,18 +153,18 @@ func TestLocation(t *testing.T) {
 }
 
 func TestUserOperatorKeepsOperandOrder(t *testing.T) {
-	op := NewUser(func(acc, in []int) { acc[0] = acc[0]*10 + in[0] }, false)
-	if got := combine(op, []int{1}, []int{2}); got[0] != 12 {
+	op := NewUser(func(dst, a, b []byte) { dst[0] = a[0]*10 + b[0] }, false)
+	if got := combine(op, []byte{1}, []byte{2}); got[0] != 12 {
 		t.Errorf("got %d, want 12", got[0])
 	}
 }
 
 func BenchmarkKernel(b *testing.B) {
-	for _, kind := range []reflect.Kind{reflect.Float64, reflect.Float32, reflect.Int32, reflect.Int64} {
+	for _, kind := range []datatype.Kind{datatype.Float64, datatype.Float32, datatype.Int32, datatype.Int64} {
 		for _, id := range []ID{Sum, Min, Max} {
 			for _, n := range []int{4 << 10, 64 << 10, 4 << 20} {
 				b.Run(fmt.Sprintf("%v/%v/%d", id, kind, n), func(b *testing.B) {
-					op, acc, in := Builtin(id, kind), make([]byte, n), make([]byte, n)
+					op, acc, in := Builtin(id, Numbers(kind)), make([]byte, n), make([]byte, n)
 					clear(in) // untouched pages would all be the kernel's zero page
 					b.SetBytes(int64(n))
 					for b.Loop() {

@@ -1,9 +1,6 @@
 package reduce
 
-import (
-	"math/bits"
-	"reflect"
-)
+import "github.com/gompi-hpc/gompi/mpilib/internal/datatype"
 
 // byWidth holds kernels for elements of 1, 2, 4 and 8 bytes; any may be nil.
 type byWidth [4]kernel
@@ -18,33 +15,29 @@ type vectorSet struct {
 }
 
 func registerVector(v vectorSet) {
-	const word = bits.UintSize/32 + 1
-	integers := func(lo, hi byWidth, widths map[reflect.Kind]int) {
-		for kind, w := range widths {
-			builtins[Sum][kind].vector = v.sum[w]
-			builtins[Prod][kind].vector = v.prod[w]
-			builtins[Min][kind].vector = lo[w]
-			builtins[Max][kind].vector = hi[w]
-			builtins[And][kind].vector = v.and
-			builtins[Or][kind].vector = v.or
-			builtins[Xor][kind].vector = v.xor
+	set := func(id ID, kind datatype.Kind, k kernel) { Builtin(id, Numbers(kind)).vector = k }
+	integers := func(lo, hi byWidth, kinds ...datatype.Kind) {
+		for w, kind := range kinds {
+			set(Sum, kind, v.sum[w])
+			set(Prod, kind, v.prod[w])
+			set(Min, kind, lo[w])
+			set(Max, kind, hi[w])
+			set(And, kind, v.and)
+			set(Or, kind, v.or)
+			set(Xor, kind, v.xor)
 		}
 	}
-	integers(v.minSigned, v.maxSigned, map[reflect.Kind]int{
-		reflect.Int8: 0, reflect.Int16: 1, reflect.Int32: 2, reflect.Int64: 3, reflect.Int: word,
-	})
-	integers(v.minUnsigned, v.maxUnsigned, map[reflect.Kind]int{
-		reflect.Uint8: 0, reflect.Uint16: 1, reflect.Uint32: 2, reflect.Uint64: 3,
-		reflect.Uint: word, reflect.Uintptr: word,
-	})
-	for kind, w := range map[reflect.Kind]int{reflect.Float32: 2, reflect.Float64: 3} {
-		builtins[Sum][kind].vector = v.sumFloat[w]
-		builtins[Prod][kind].vector = v.prodFloat[w]
-		builtins[Min][kind].vector = v.minFloat[w]
-		builtins[Max][kind].vector = v.maxFloat[w]
+	integers(v.minSigned, v.maxSigned, datatype.Int8, datatype.Int16, datatype.Int32, datatype.Int64)
+	integers(v.minUnsigned, v.maxUnsigned, datatype.Uint8, datatype.Uint16, datatype.Uint32, datatype.Uint64)
+	floats := func(w int, kind, complexKind datatype.Kind) {
+		set(Sum, kind, v.sumFloat[w])
+		set(Prod, kind, v.prodFloat[w])
+		set(Min, kind, v.minFloat[w])
+		set(Max, kind, v.maxFloat[w])
+		set(Sum, complexKind, v.sumFloat[w])
 	}
-	builtins[Sum][reflect.Complex64].vector = v.sumFloat[2]
-	builtins[Sum][reflect.Complex128].vector = v.sumFloat[3]
-	builtins[And][reflect.Bool].vector = v.and
-	builtins[Or][reflect.Bool].vector = v.or
+	floats(2, datatype.Float32, datatype.Complex64)
+	floats(3, datatype.Float64, datatype.Complex128)
+	set(And, datatype.Bool, v.and)
+	set(Or, datatype.Bool, v.or)
 }

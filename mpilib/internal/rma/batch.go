@@ -3,6 +3,7 @@ package rma
 import (
 	"math"
 
+	"github.com/gompi-hpc/gompi/mpilib/internal/datatype"
 	"github.com/gompi-hpc/gompi/mpilib/internal/engine"
 )
 
@@ -13,6 +14,9 @@ const (
 	// maxInFlight bounds the batches to one target, and with it the memory that
 	// they hold on either side.
 	maxInFlight = 4
+	// Short transfers go beyond maxInFlight until they have cost earlyBudget, or an
+	// origin that then computes would keep them. Each costs its bytes and earlyOverhead.
+	earlyBudget, earlyOverhead = 256 << 10, 1 << 10
 	// batchLength is how many messages of a long update share one answer.
 	batchLength = 16
 	// maxRead bounds one answer.
@@ -36,18 +40,37 @@ type receipt struct {
 }
 
 func (w *Window) pump(q *queue) {
-	for q.inFlight < maxInFlight && q.head() != nil {
+	if w.mapped != nil {
+		w.pumpMapped(q)
+		return
+	}
+	for q.grant == nil && q.head() != nil && (q.inFlight < maxInFlight || q.admitEarly()) {
 		if !w.sendBulk(q) {
 			w.sendBatch(q)
 		}
 	}
+	if q.inFlight == 0 {
+		q.early = 0
+	}
+}
+
+// admitEarly charges the first transfer to the budget. Once one does not fit, none does until the queue is idle.
+func (q *queue) admitEarly() bool {
+	q.early = min(q.early+q.head().Place.Size()+earlyOverhead, earlyBudget)
+	return q.early < earlyBudget
 }
 
 // head returns the first transfer that has bytes left to send, if any.
 func (q *queue) head() *Transfer {
-	for ; len(q.unsent) > 0; q.unsent[0], q.unsent = nil, q.unsent[1:] {
+	for len(q.unsent) > 0 {
 		if t := q.unsent[0]; !t.finished && t.err == nil && t.sent < t.Place.Size() {
 			return t
+		}
+		q.unsent[0] = nil
+		if len(q.unsent) == 1 {
+			q.unsent = q.unsent[:0] // keeps room for the next
+		} else {
+			q.unsent = q.unsent[1:]
 		}
 	}
 	return nil
@@ -61,10 +84,12 @@ func (w *Window) sendBulk(q *queue) bool {
 		w.runs, p.n = appendRun(w.runs[:0], offset, length), length
 		return false
 	})
-	if t.Atomic || p.n < minBulk {
+	// To this rank itself, the bytes and their answer would have one source and one tag.
+	if t.Atomic || p.n < minBulk || t.Target == w.comm.Rank() {
 		return false
 	}
 	t.sent += p.n
+	t.bulk = true
 	w.bulks = (w.bulks + 1) % (math.MaxInt32/2 - bulkTag)
 	m := message{action: t.Action, tag: bulkTag + 2*w.bulks, runs: w.runs}
 	if t.Target < w.comm.Rank() {
@@ -76,7 +101,7 @@ func (w *Window) sendBulk(q *queue) bool {
 		w.send(t.Target, &m, nil)
 		return true
 	}
-	r.await(w.comm.PostRecv(engine.Service, &engine.Data{}, t.Target, m.tag))
+	r.await(w.comm.PostRecv(engine.Service, &datatype.Buffer{}, t.Target, m.tag))
 	w.send(t.Target, &m, nil)
 	r.await(w.comm.PostSend(engine.Service, new(t.Operand.Part(p.from, p.n)), t.Target, m.tag, 0, 0))
 	return true
@@ -88,8 +113,8 @@ func (w *Window) sendBatch(q *queue) {
 	for count := 1; ; count++ {
 		start := len(r.pieces)
 		n := r.fillMessage(first)
-		m := message{action: first.Action, op: first.Op, runs: w.runs}
-		var result engine.Data
+		m := first.message(w.runs)
+		var result datatype.Buffer
 		switch {
 		case first.Fetch && len(r.pieces) == 1:
 			m.answer, result = answerBytes, first.Result.Part(r.pieces[0].from, n)
@@ -102,10 +127,20 @@ func (w *Window) sendBatch(q *queue) {
 		if m.answer != answerNone {
 			r.await(w.comm.PostRecv(engine.Service, &result, first.Target, answerTag))
 		}
-		if w.send(first.Target, &m, r.pieces[start:]); m.answer != answerNone {
+		w.send(first.Target, &m, r.pieces[start:])
+		if m.answer != answerNone {
 			return
 		}
 	}
+}
+
+// message returns one that does to runs what t does.
+func (t *Transfer) message(runs []byte) message {
+	m := message{action: t.Action, runs: runs}
+	if t.Op != nil {
+		m.op, m.element = t.Op.ID(), t.Op.Element()
+	}
+	return m
 }
 
 // resembles reports whether other can share a message with t.
@@ -122,16 +157,19 @@ func (r *receipt) fillMessage(first *Transfer) (n int) {
 	for t, fits := r.q.head(), true; fits && first.resembles(t); t = r.q.head() {
 		p, unit := piece{t: t, from: t.sent}, 1
 		if t.Atomic {
-			unit = int(w.memory.Element.Size)
+			unit = t.Unit
 		}
 		fits = t.Place.Runs(t.sent, t.Place.Size()-t.sent, func(offset, length int) bool {
 			room := engine.MaxActive - headerSize - len(w.runs) - runSize
+			if unit > 1 && p.n%unit == 0 {
+				room -= runSize // the element that begins here may have a second run
+			}
 			if t.Action != Read {
 				room -= n
 			} else if room >= 0 {
 				room = maxRead - n
 			}
-			take := min(length, room-room%unit)
+			take := min(length, room-(p.n+room)%unit)
 			if take > 0 {
 				w.runs = appendRun(w.runs, offset, take)
 				n, p.n = n+take, p.n+take
@@ -148,26 +186,37 @@ func (r *receipt) fillMessage(first *Transfer) (n int) {
 
 // send sends m with the operands of pieces.
 func (w *Window) send(target int, m *message, pieces []piece) {
-	if w.packet == nil {
-		w.packet = make([]byte, engine.MaxActive)
-	}
 	m.window, m.origin = w.comm.ID(), w.comm.Rank()
-	end := len(m.appendTo(w.packet[:0]))
+	packet := packOperands(m.appendTo(w.scratchPacket()), m.action, pieces)
+	if peer := w.comm.Peer(target); target == m.origin {
+		w.table.receive(peer, packet)
+	} else {
+		w.comm.Engine().PostActive(peer, engine.TopicWindow, packet)
+	}
+}
+
+// scratchPacket returns an empty slice with room for any message.
+func (w *Window) scratchPacket() []byte {
+	if w.packet == nil {
+		w.packet = make([]byte, 0, engine.MaxActive)
+	}
+	return w.packet
+}
+
+// packOperands appends the operands of pieces to packet, which has room for them.
+func packOperands(packet []byte, action Action, pieces []piece) []byte {
 	for _, p := range pieces {
-		switch m.action {
+		switch action {
 		case Read:
 			continue
 		case CompareAndSwap:
 			p.n *= 2
 		}
-		p.t.Operand.Pack(w.packet[end:end+p.n], p.from)
-		end += p.n
+		start := len(packet)
+		packet = packet[:start+p.n]
+		p.t.Operand.Pack(packet[start:], p.from)
 	}
-	if peer := w.comm.Peer(target); target == m.origin {
-		w.host.receive(peer, w.packet[:end])
-	} else {
-		w.comm.Engine().SendActive(peer, topic, w.packet[:end])
-	}
+	return packet
 }
 
 func (r *receipt) await(request *engine.Request) {
@@ -180,21 +229,29 @@ func (r *receipt) await(request *engine.Request) {
 
 func (r *receipt) Completed(request *engine.Request) {
 	for _, p := range r.pieces {
-		t := p.t
-		if t.err == nil {
-			t.err = request.Err
-		}
-		if r.staged != nil && t.err == nil && !t.finished {
-			t.Result.Unpack(r.staged[:p.n], p.from)
-		}
-		if r.staged != nil {
-			r.staged = r.staged[p.n:]
-		}
-		if t.awaited--; t.awaited == 0 && (t.err != nil || t.sent == t.Place.Size()) {
-			t.finish(t.err)
-		}
+		p.t.awaited--
 	}
+	r.deliver(request.Err)
 	request.Release()
 	r.q.inFlight--
 	r.w.pump(r.q)
+}
+
+// deliver gives each piece its share of the answer, or the error, and finishes the transfers that lack nothing more.
+func (r *receipt) deliver(err error) {
+	for _, p := range r.pieces {
+		t := p.t
+		if t.err == nil {
+			t.err = err
+		}
+		if r.staged != nil && err == nil {
+			if t.err == nil && !t.finished {
+				t.Result.Unpack(r.staged[:p.n], p.from)
+			}
+			r.staged = r.staged[p.n:]
+		}
+		if t.awaited == 0 && (t.err != nil || t.sent == t.Place.Size()) {
+			t.finish(t.err)
+		}
+	}
 }

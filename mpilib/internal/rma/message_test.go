@@ -3,24 +3,13 @@ package rma
 import (
 	"bytes"
 	"encoding/hex"
-	"reflect"
 	"strings"
 	"testing"
-
-	"github.com/gompi-hpc/gompi/mpilib/internal/engine"
-	"github.com/gompi-hpc/gompi/mpilib/internal/reduce"
 )
 
 // sampleMemory holds four uint16, each of whose bytes are equal, so that the
 // vectors hold in either byte order.
-func sampleMemory() *Memory {
-	return &Memory{
-		Bytes:    []byte{1, 1, 2, 2, 3, 3, 4, 4},
-		Element:  engine.Type{Size: 2},
-		Operator: func(id reduce.ID) *reduce.Op { return reduce.Builtin(id, reflect.Uint16) },
-		Equal:    bytes.Equal,
-	}
-}
+func sampleMemory() *Memory { return &Memory{Bytes: []byte{1, 1, 2, 2, 3, 3, 4, 4}} }
 
 const (
 	from3    = "0700000000000000 03000000 " // window 7, origin 3
@@ -32,7 +21,10 @@ const (
 var vectors = []struct{ name, message, previous, after string }{
 	{"read", from3 + "00000200 0200000000000000" + element3 + element1, "0404 0202", "0101 0202 0303 0404"},
 	{"write", from3 + "01000100" + oneRun + element1 + "0909", "", "0101 0909 0303 0404"},
-	{"fetch and add", from3 + "02010200" + oneRun + element3 + "0505", "0404", "0101 0202 0303 0909"},
+	{"fetch and add", from3 + "02010209" + oneRun + element3 + "0505", "0404", "0101 0202 0303 0909"},
+	{"add bytes", from3 + "02010108" + oneRun + "0100000000000000 0200000000000000 0505", "", "0106 0702 0303 0404"},
+	{"add unaligned", from3 + "02010109" + oneRun + "0100000000000000 0200000000000000 0505", "", "0106 0702 0303 0404"},
+	{"add in two runs", from3 + "02010209 0200000000000000 0000000000000000 0100000000000000 0700000000000000 0100000000000000 0505", "0104", "0601 0202 0303 0409"},
 	{"swap", from3 + "03000200" + oneRun + element1 + "0202 0707", "0202", "0101 0707 0303 0404"},
 	{"no swap", from3 + "03000200" + oneRun + element1 + "0303 0707", "0202", "0101 0202 0303 0404"},
 
@@ -43,8 +35,10 @@ var vectors = []struct{ name, message, previous, after string }{
 	{name: "past the end", message: from3 + "00000200" + oneRun + "0700000000000000 0200000000000000"},
 	{name: "length wraps", message: from3 + "00000200" + oneRun + "0200000000000000 ffffffffffffffff"},
 	{name: "short operand", message: from3 + "01000100" + oneRun + element1 + "09"},
-	{name: "half an element", message: from3 + "02010100" + oneRun + "0100000000000000 0200000000000000 0505"},
-	{name: "unknown operator", message: from3 + "02630100" + oneRun + element1 + "0505"},
+	{name: "half an element", message: from3 + "02010109" + oneRun + "0200000000000000 0300000000000000 050505"},
+	{name: "unknown operator of the binding", message: from3 + "020b0100" + oneRun + element1 + "0505"},
+	{name: "unknown operator", message: from3 + "02630109" + oneRun + element1 + "0505"},
+	{name: "unknown element", message: from3 + "020101ff" + oneRun + element1 + "0505"},
 }
 
 func unhex(t testing.TB, text string) []byte {

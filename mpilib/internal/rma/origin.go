@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/gompi-hpc/gompi/mpilib/internal/datatype"
 	"github.com/gompi-hpc/gompi/mpilib/internal/engine"
-	"github.com/gompi-hpc/gompi/mpilib/internal/layout"
 	"github.com/gompi-hpc/gompi/mpilib/internal/reduce"
 )
 
@@ -18,54 +18,98 @@ const (
 )
 
 type origin struct {
-	mapped  [][]byte
+	mapped  []Part         // nil unless every rank has mapped every part
 	queues  map[int]*queue // by target
 	pending []*Transfer    // unfinished, in no order
 	flushes []*flush
 	started uint64       // transfers so far
 	err     error        // the first that no flush has reported
-	locked  map[int]bool // targets whose lock is claimed; true once granted
+	locked  map[int]bool // targets whose lock is claimed; true once Lock has it
+	lockAll bool         // each target's lock is claimed by the first transfer to it
 
-	bulks        int    // so far, for their tags
-	runs, packet []byte // scratch
+	bulks    int // so far, for their tags
+	unpolled int // atomic calls that did not wait, since one polled
+
+	// Scratch.
+	runs, packet, operand []byte
+	pieces                []piece
 }
 
 // A queue holds the transfers to one target that have bytes left to send.
 type queue struct {
 	unsent   []*Transfer
 	inFlight int // batches
+	early    int // of earlyBudget, since it was last idle
+
+	grant *engine.Request // of the target's lock, while the transfers wait for it
+	ping  *engine.Request // the answer of a spin lock's holder, while they wait for that
 }
 
 // A Transfer is one access to a target's memory.
 type Transfer struct {
 	Name    string // of the program's call
 	Target  int
-	Place   *layout.Layout // in the target's memory
+	Place   *datatype.Layout // in the target's memory
 	Action  Action
-	Op      reduce.ID
-	Atomic  bool // must take its turn in the target's engine
-	Operand engine.Data
+	Op      *reduce.Op // for Combine: a built-in one, or one of Memory.Operators
+	Atomic  bool       // takes its turn with the others that are, element by element
+	Unit    int        // the size of an element, which an atomic transfer never splits; it lies in one run or two
+	Operand datatype.Buffer
 	Fetch   bool // store the previous contents in Result
-	Result  engine.Data
+	Result  datatype.Buffer
 
 	w        *Window
-	request  *engine.Request // of Do
+	request  *engine.Request // of Do or StartRequest
 	number   uint64
-	slot     int // in pending
-	sent     int // bytes of Place
-	awaited  int // receipts
+	slot     int  // in pending
+	sent     int  // bytes of Place
+	awaited  int  // receipts
+	bulk     bool // some of it travels straight from or to its buffer
 	err      error
 	finished bool
+}
+
+// OverwritesTarget reports whether t would store its result to memory that it has yet to read.
+func (w *Window) OverwritesTarget(t *Transfer) bool {
+	// A plain read of one run is a single copy, which may overlap itself.
+	oneCopy := !t.Atomic && t.Result.Layout == nil && t.Place.OneRun()
+	return !oneCopy && t.Result.Overwrites(&datatype.Buffer{Bytes: w.memoryOf(t.Target), Layout: t.Place})
 }
 
 // Start begins t, and waits only if too many transfers are unfinished. A flush
 // waits for t, and reports its error.
 func (w *Window) Start(t *Transfer) {
+	t.keepOperand(w.memoryOf(t.Target))
 	w.start(t)
-	if len(w.pending) >= maxPending {
+	switch {
+	case len(w.pending) >= maxPending:
 		w.Refuse(w.Flush(context.Background(), t.Name, Everyone))
-	} else if w.started%progressEvery == 0 {
+	case t.Atomic && t.finished:
+		w.pollSometimes(t.Target)
+	case w.started%progressEvery == 0:
 		w.comm.Engine().Progress()
+	}
+}
+
+// StartRequest is Start with a request, which completes with t. It has the error of t, and no flush does.
+func (w *Window) StartRequest(t *Transfer) *engine.Request {
+	t.newRequest(w.comm)
+	w.Start(t)
+	return t.request
+}
+
+func (t *Transfer) newRequest(c *engine.Comm) {
+	t.request = c.NewServiceRequest(t.Name, t)
+	t.request.Describe(t.Target, engine.AnyTag)
+}
+
+// keepOperand copies an operand that t would store to. memory is the target's, or nil if it is in another process.
+func (t *Transfer) keepOperand(memory []byte) {
+	target := datatype.Buffer{Bytes: memory, Layout: t.Place}
+	if target.Overwrites(&t.Operand) || t.Result.Overwrites(&t.Operand) {
+		operand := make([]byte, t.Operand.Size())
+		t.Operand.Pack(operand, 0)
+		t.Operand = datatype.Buffer{Bytes: operand, Type: t.Operand.Type}
 	}
 }
 
@@ -74,31 +118,44 @@ func (w *Window) start(t *Transfer) {
 	w.started++
 	w.pending = append(w.pending, t)
 
+	if w.lockAll && t.Place.Size() > 0 {
+		w.claimOnce(t.Target)
+	}
 	switch memory := w.memoryOf(t.Target); {
 	case w.comm.Err() != nil:
 		t.finish(w.comm.Err())
 	case t.Place.Size() == 0:
 		t.finish(nil)
-	case memory != nil && !t.Atomic:
-		t.copyDirectly(memory)
-		t.finish(nil)
-	default:
-		q := w.queues[t.Target]
-		if q == nil {
-			q = new(queue)
-			w.queues[t.Target] = q
-		}
+	case memory == nil || t.Atomic || w.lockAll && w.queues[t.Target].grant != nil:
+		q := w.queueTo(t.Target)
 		q.unsent = append(q.unsent, t)
 		w.pump(q)
+		if !t.finished {
+			w.comm.Engine().HastenBackground()
+		}
+	default:
+		t.copyDirectly(memory)
+		t.finish(nil)
 	}
+}
+
+func (w *Window) queueTo(target int) *queue {
+	q := w.queues[target]
+	if q == nil {
+		q = new(queue)
+		w.queues[target] = q
+	}
+	return q
 }
 
 // Do carries out t. Its error is the caller's alone: no flush repeats it.
 func (w *Window) Do(ctx context.Context, t *Transfer) error {
-	t.request = w.comm.NewRequest(t.Name, t)
+	t.newRequest(w.comm)
 	defer t.request.Release()
-	t.request.Describe(t.Target, engine.AnyTag)
 	w.start(t)
+	if t.finished {
+		w.pollSometimes(t.Target)
+	}
 	if err := w.comm.Engine().Wait(ctx, t.Name, t.request); err != nil {
 		t.Cancel(err)
 	}
@@ -117,7 +174,7 @@ func (w *Window) memoryOf(rank int) []byte {
 	case rank == w.comm.Rank():
 		return w.memory.Bytes
 	case w.mapped != nil:
-		return w.mapped[rank]
+		return w.mapped[rank].Bytes
 	}
 	return nil
 }
@@ -133,6 +190,14 @@ func (t *Transfer) copyDirectly(memory []byte) {
 		done += length
 		return true
 	})
+}
+
+// Blocking returns what stall reports show in place of t's target, if anything.
+func (t *Transfer) Blocking() *engine.Request {
+	if q := t.w.queues[t.Target]; q != nil {
+		return q.ping
+	}
+	return nil
 }
 
 // Cancel ends t at once. If the target may have seen part of it, nobody can

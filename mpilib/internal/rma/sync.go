@@ -25,7 +25,7 @@ type flush struct {
 // flush has reported. Cancelling it leaves the transfers under way.
 func (w *Window) StartFlush(op string, target int) *engine.Request {
 	f := &flush{w: w, target: target, before: w.started}
-	f.request = w.comm.NewRequest(op, f)
+	f.request = w.comm.NewServiceRequest(op, f)
 	for _, t := range w.pending {
 		if f.covers(t) {
 			f.left++
@@ -42,12 +42,23 @@ func (w *Window) StartFlush(op string, target int) *engine.Request {
 
 // Flush waits for StartFlush.
 func (w *Window) Flush(ctx context.Context, op string, target int) error {
+	if len(w.pending) == 0 && w.err == nil && w.comm.Err() == nil {
+		w.comm.Engine().NoteProgress()
+		return nil
+	}
 	request := w.StartFlush(op, target)
 	defer request.Release()
 	if err := w.comm.Engine().Wait(ctx, op, request); err != nil {
 		request.Abandon(err)
 	}
 	return request.Err
+}
+
+// UsesBuffers reports whether a transfer to target has yet to read or write a buffer of the program's.
+func (w *Window) UsesBuffers(target int) bool {
+	return slices.ContainsFunc(w.pending, func(t *Transfer) bool {
+		return (target == Everyone || target == t.Target) && (t.Fetch || t.bulk || t.sent < t.Place.Size())
+	})
 }
 
 func (f *flush) covers(t *Transfer) bool {
@@ -57,11 +68,21 @@ func (f *flush) covers(t *Transfer) bool {
 // count notes that t has finished, and reports whether that completes f.
 func (f *flush) count(t *Transfer) bool {
 	if f.covers(t) {
-		if f.left--; f.left == 0 {
+		f.left--
+		if f.left == 0 {
 			f.complete()
 		}
 	}
 	return f.left == 0
+}
+
+func (f *flush) Blocking() *engine.Request {
+	for _, t := range f.w.pending {
+		if f.covers(t) && t.Blocking() != nil {
+			return t.Blocking()
+		}
+	}
+	return nil
 }
 
 func (f *flush) complete() {
@@ -74,63 +95,4 @@ func (f *flush) complete() {
 func (f *flush) Cancel(cause error) {
 	f.w.flushes = slices.DeleteFunc(f.w.flushes, func(other *flush) bool { return other == f })
 	f.request.Complete(cause)
-}
-
-// Lock waits for target's lock. Since any rank may hold it, the death of any
-// rank ends the wait.
-func (w *Window) Lock(ctx context.Context, op string, target int, exclusive bool) error {
-	if _, claimed := w.locked[target]; claimed {
-		return engine.Errorf(engine.ErrInvalid, "rank is %d, whose lock this rank already holds or waits for", target)
-	}
-	if err := w.comm.Err(); err != nil {
-		return err
-	}
-	w.locked[target] = false
-	grant := w.comm.PostRecv(engine.Service, &engine.Data{}, target, grantTag)
-	m := message{action: lockShared}
-	if exclusive {
-		m.action = lockExclusive
-	}
-	w.send(target, &m, nil)
-
-	err := w.comm.Await(ctx, op, target, arrival{grant})
-	if err == nil {
-		err = grant.Err
-	}
-	grant.OnDone(discard{})
-	if w.locked[target] = true; err != nil {
-		w.giveUp(target)
-	}
-	return err
-}
-
-type arrival struct{ request *engine.Request }
-
-func (a arrival) Ready(bool) bool { return a.request.Done() }
-
-// Unlock flushes target and releases its lock, which it keeps only if ctx ends
-// while transfers are still under way.
-func (w *Window) Unlock(ctx context.Context, op string, target int) error {
-	if !w.locked[target] {
-		return engine.Errorf(engine.ErrInvalid, "rank is %d, whose lock this rank does not hold", target)
-	}
-	err := w.Flush(ctx, op, target)
-	if err == nil || ctx.Err() == nil {
-		w.giveUp(target)
-	}
-	return err
-}
-
-// ReleaseAll releases every lock that this rank holds, and returns the rank of one.
-func (w *Window) ReleaseAll() (target int, held bool) {
-	for target = range w.locked {
-		held = true
-		w.giveUp(target)
-	}
-	return target, held
-}
-
-func (w *Window) giveUp(target int) {
-	delete(w.locked, target)
-	w.send(target, &message{action: unlock}, nil)
 }

@@ -12,22 +12,12 @@ const (
 	MaxData  = 4 << 20
 )
 
-// Kind says what a frame is for. Only Data means anything to a transport.
+// Kind says what a frame is for. The engine declares every kind but Data, and a
+// transport passes those on unread. docs/internals/messages.md lists them all.
 type Kind uint8
 
-// The kinds of frame. docs/shared-memory.md gives each one's fields.
-const (
-	Eager   Kind = iota + 1 // a whole message
-	Offer                   // announces a message that waits to be matched
-	Accept                  // asks for the bytes of an offered message
-	Data                    // a run of those bytes
-	Done                    // the receiver needs no more of them
-	Credit                  // eager messages have been consumed
-	Revoke                  // a communicator is unusable
-	Watch                   // asks to be told when the receiver finishes
-	Goodbye                 // the sender has finished
-	kindEnd
-)
+// Data is a run of the bytes of a long message. Only it may be delivered in pieces.
+const Data Kind = 4
 
 // HeaderSize is the length of a Header on the wire.
 const HeaderSize = 40
@@ -53,22 +43,15 @@ func (h *Header) Bytes() *[HeaderSize]byte {
 	return (*[HeaderSize]byte)(unsafe.Pointer(h))
 }
 
-// Check refuses a header of unknown kind or excessive length. A transport calls
-// it before it trusts Length, and treats an error as the loss of the link.
+// Check refuses a header of excessive length. A transport calls it before it
+// trusts Length, and treats an error as the loss of the link.
 func (h *Header) Check() error {
-	if h.Kind >= Eager && h.Kind < kindEnd && (h.Length <= MaxWhole || h.Kind == Data && h.Length <= MaxData) {
-		return nil
-	}
-	return h.refusal()
-}
-
-func (h *Header) refusal() error {
-	limit := MaxWhole
-	switch {
-	case h.Kind < Eager || h.Kind >= kindEnd:
-		return fmt.Errorf("frame of unknown kind %d", h.Kind)
-	case h.Kind == Data:
+	limit := uint32(MaxWhole)
+	if h.Kind == Data {
 		limit = MaxData
 	}
-	return fmt.Errorf("frame of %d bytes, over the limit of %d", h.Length, limit)
+	if h.Length > limit {
+		return fmt.Errorf("frame of %d bytes, over the limit of %d", h.Length, limit)
+	}
+	return nil
 }

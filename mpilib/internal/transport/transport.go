@@ -1,22 +1,29 @@
 // Package transport declares what the engine needs from a way of moving frames
 // between two ranks.
 //
-// A transport is created with its Host, publishes an Address, and gains links
-// lazily: when the engine calls Dial, or when a peer dials it. From then on the
-// engine drives it, under the engine's lock, through Send and Poll, neither of
+// A transport's package calls [Register]. A session opens the transports that
+// GOMPI_TRANSPORT names, and publishes the Address of each. Links are made on first
+// use: when the engine calls Dial, or when a peer dials. From then on the engine
+// drives a transport, under the engine's lock, through Send and Poll, neither of
 // which blocks. An idle engine calls Arm and sleeps on Descriptor. Close ends it.
 //
-// A transport keeps the frames to one peer in order. It does not match, queue,
-// retry or limit them: the engine does.
+// A transport may have further abilities, which abilities.go lists. Package
+// transporttest checks one against the contracts here.
+//
+// A transport keeps the frames to one peer in order. It does not interpret, match,
+// queue, retry or limit them: the engine does.
 package transport
 
-import "context"
+import (
+	"context"
+	"errors"
 
-// Identity names a process across jobs.
-type Identity struct {
-	Job  string
-	Rank int
-}
+	"github.com/gompi-hpc/gompi/internal/job/procid"
+)
+
+// ErrEnded is the cause of a lost link whose peer is certain to have ended. Nothing
+// that comes over a network shows that, since a firewall can send the same.
+var ErrEnded = errors.New("its process has ended")
 
 // Result says how much of a frame Send took.
 type Result uint8
@@ -40,7 +47,7 @@ type Limits struct {
 }
 
 // Transport moves frames. Its methods are called under the engine's lock unless
-// they say otherwise, and never from inside a call that it makes to the Host.
+// they say otherwise, and never from inside a call that it makes to the Engine.
 // It keeps no header or payload after a method returns.
 type Transport interface {
 	// Name is the word that GOMPI_TRANSPORT uses. It needs no lock.
@@ -49,13 +56,14 @@ type Transport interface {
 	Address() []byte
 	// Limits is constant.
 	Limits() Limits
-	// Dial links to a peer and returns nil once it has called Host.Attach.
+	// Dial links to a peer and returns nil once it has called Engine.Attach.
 	// It blocks, without the lock, on a goroutine of its own.
-	Dial(ctx context.Context, to Identity, address []byte) error
+	Dial(ctx context.Context, to procid.ID, address []byte) error
 	// Send offers a frame to an attached peer; h.Length is len(payload).
-	// If more is set, the transport may hold the frame back until the next
-	// Poll, or the next Send to that peer without it. A broken link refuses
-	// frames, and is reported by Poll.
+	// If more is set and the frame follows closely on another, the transport may
+	// hold it back until the next Poll, or the next Send to that peer without it.
+	// If neither comes it sends the frame itself, in well under a millisecond.
+	// A broken link refuses frames, and is reported by Poll.
 	Send(peer int, h *Header, payload []byte, more bool) Result
 	// Poll writes what was held back, delivers a bounded amount of what has
 	// arrived, and reports whether any bytes moved. Waiters call it in a tight
@@ -67,32 +75,37 @@ type Transport interface {
 	Arm() bool
 	// Disarm follows every Arm, before the next Poll.
 	Disarm()
-	// Descriptor is constant, and can be added to an epoll set.
+	// Descriptor is constant, and can be added to an epoll set. A [Notifier] gives -1.
 	Descriptor() int
 	// Close ends the links and goroutines. It is called without the lock,
 	// after the last Send and Poll.
 	Close() error
 }
 
-// Host is the engine, as a transport sees it.
-type Host interface {
+// Engine is the engine, as a transport sees it.
+type Engine interface {
 	// Attach announces a new link, dialled or accepted, that carries frames
-	// both ways. It takes the lock and calls install with the peer's index, a
-	// small dense number. It returns false, without calling install, if the
-	// engine has stopped or does not accept that peer. Two ranks may dial each
-	// other at once: a transport then sends on the link that it attached
-	// first, and reads from both.
-	Attach(t Transport, id Identity, install func(peer int)) bool
+	// both ways. It takes the lock and calls install with the peer's index. In this job
+	// that is its rank, so a table by index should be a sparse one.
+	//
+	// It returns false, without calling install, if the engine has stopped or does not
+	// accept that peer. Two ranks may dial each other at once: a transport then sends
+	// on the link that it attached first, and reads from both.
+	Attach(t Transport, id procid.ID, install func(peer int)) bool
 	// Deliver hands over a frame, from inside Poll. The engine keeps neither
 	// argument. A Data frame may be delivered in consecutive pieces, each with
 	// its own Length and with Stamp advanced by the bytes before it.
 	Deliver(peer int, h *Header, payload []byte)
+	// ExpectsData reports, inside Poll, whether the engine has asked a peer for Data
+	// that has not all come. A transport that uses Place then reads little ahead.
+	ExpectsData(peer int) bool
 	// Place returns the memory where the payload of a Data frame, or of a piece
 	// of one, belongs, or nil if it must pass through the transport's buffer.
 	// The transport may read into any prefix of it, and then Delivers that
 	// prefix before Poll returns.
 	Place(peer int, h *Header) []byte
 	// Lost reports, from inside Poll and after the frames that did arrive,
-	// that the link to a peer has ended, whether in order or not.
+	// that the link to a peer has ended, whether in order or not. The cause
+	// is [ErrEnded] only if the transport has proof.
 	Lost(peer int, cause error)
 }

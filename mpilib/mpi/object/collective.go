@@ -10,6 +10,7 @@ import (
 
 // Bcast returns the root's v on every rank. The root gets v itself, not a copy.
 func Bcast[T any](ctx context.Context, c *Comm, v T, root int) (T, error) {
+	c.checkRoot("Bcast", root)
 	var frame []byte
 	var encodeErr error
 	if c.c.Rank() == root {
@@ -22,6 +23,14 @@ func Bcast[T any](ctx context.Context, c *Comm, v T, root int) (T, error) {
 		v, err = decode[T](c, frame, root)
 	}
 	return v, c.wrap("Bcast", err)
+}
+
+// checkRoot records a bad root at once. The step that would refuse it is not the
+// call's first, and may never be reached.
+func (c *Comm) checkRoot(op string, root int) {
+	if root < 0 || root >= c.c.Size() {
+		c.record("object."+op, fmt.Errorf("root is %d, but the ranks are 0 to %d: %w", root, c.c.Size()-1, mpi.ErrInvalid))
+	}
 }
 
 func (c *Comm) bcastFrame(ctx context.Context, frame []byte, root int) ([]byte, error) {
@@ -53,6 +62,7 @@ func (c *Comm) agreeOnSizes(ctx context.Context, frames ...[]byte) (int, error) 
 
 // Gather returns every rank's v, in rank order, on the root, and nil elsewhere.
 func Gather[T any](ctx context.Context, c *Comm, v T, root int) ([]T, error) {
+	c.checkRoot("Gather", root)
 	frame, encodeErr := encode(c, v)
 	_, err := c.agreeOnSizes(ctx, frame)
 	var sizes []int
@@ -62,8 +72,9 @@ func Gather[T any](ctx context.Context, c *Comm, v T, root int) ([]T, error) {
 	if err == nil {
 		err = wait(ctx, mpi.Igather(c.c, sizes, []int{len(frame)}, root))
 	}
-	all := roomFor(sizes)
+	var all []byte
 	if err == nil {
+		all = roomFor(sizes)
 		err = wait(ctx, mpi.Igatherv(c.c, all, frame, sizes, root))
 	}
 	return decodeAll[T](c, "Gather", all, sizes, err, encodeErr)
@@ -77,8 +88,9 @@ func Allgather[T any](ctx context.Context, c *Comm, v T) ([]T, error) {
 	if err == nil {
 		err = wait(ctx, mpi.Iallgather(c.c, sizes, []int{len(frame)}))
 	}
-	all := roomFor(sizes)
+	var all []byte
 	if err == nil {
+		all = roomFor(sizes)
 		err = wait(ctx, mpi.Iallgatherv(c.c, all, frame, sizes))
 	}
 	return decodeAll[T](c, "Allgather", all, sizes, err, encodeErr)
@@ -87,6 +99,7 @@ func Allgather[T any](ctx context.Context, c *Comm, v T) ([]T, error) {
 // Scatter returns the root's values[r] on each rank r. Only the root's values
 // are read.
 func Scatter[T any](ctx context.Context, c *Comm, values []T, root int) (v T, err error) {
+	c.checkRoot("Scatter", root)
 	var frames [][]byte
 	var encodeErr error
 	if c.c.Rank() == root {
@@ -97,8 +110,9 @@ func Scatter[T any](ctx context.Context, c *Comm, values []T, root int) (v T, er
 	if err == nil {
 		err = wait(ctx, mpi.Iscatter(c.c, size, sizes, root))
 	}
-	frame := roomFor(size)
+	var frame []byte
 	if err == nil {
+		frame = roomFor(size)
 		err = wait(ctx, mpi.Iscatterv(c.c, frame, slices.Concat(frames...), sizes, root))
 	}
 	if err == nil {
@@ -118,8 +132,9 @@ func Alltoall[T any](ctx context.Context, c *Comm, values []T) ([]T, error) {
 	if err == nil {
 		err = wait(ctx, mpi.Ialltoall(c.c, inSizes, outSizes))
 	}
-	all := roomFor(inSizes)
+	var all []byte
 	if err == nil {
+		all = roomFor(inSizes)
 		err = wait(ctx, mpi.Ialltoallv(c.c, all, slices.Concat(frames...), inSizes, outSizes))
 	}
 	return decodeAll[T](c, "Alltoall", all, inSizes, err, encodeErr)
@@ -130,10 +145,7 @@ func Alltoall[T any](ctx context.Context, c *Comm, values []T) ([]T, error) {
 // and it may change and return the left.
 func Allreduce[T any](ctx context.Context, c *Comm, v T, f func(left, right T) T) (T, error) {
 	var zero T
-	if f == nil {
-		return zero, c.wrap("Allreduce", fmt.Errorf("f is nil: %w", mpi.ErrInvalid))
-	}
-	private, err := c.dup(ctx)
+	private, err := c.dup(ctx, f != nil)
 	if err != nil {
 		return zero, c.wrap("Allreduce", err)
 	}
@@ -141,7 +153,8 @@ func Allreduce[T any](ctx context.Context, c *Comm, v T, f func(left, right T) T
 	if err == nil {
 		frame, err = private.bcastFrame(ctx, frame, 0)
 	}
-	if err = private.finish(ctx, err); err != nil {
+	err = private.finish(ctx, err)
+	if err != nil {
 		return zero, c.wrap("Allreduce", err)
 	}
 	v, err = decode[T](c, frame, 0)
@@ -167,7 +180,8 @@ func reduceFrames[T any](ctx context.Context, c *Comm, v T, f func(left, right T
 		}
 		if failure == nil {
 			var right T
-			if right, failure = decode[T](c, frame, rank+step); failure == nil {
+			right, failure = decode[T](c, frame, rank+step)
+			if failure == nil {
 				v = f(v, right)
 			}
 		}
@@ -183,12 +197,21 @@ func reduceFrames[T any](ctx context.Context, c *Comm, v T, f func(left, right T
 	return nil, mpi.Send(ctx, c.c, frame, rank-step, 0)
 }
 
-// dup returns a Comm whose messages cannot meet the program's.
-func (c *Comm) dup(ctx context.Context) (*Comm, error) {
+// dup returns a Comm whose messages cannot meet the program's, for a call that
+// needs a function f. It refuses a call without one only after the Dup, so that
+// the call still has its place among c's collectives.
+func (c *Comm) dup(ctx context.Context, hasFunc bool) (*Comm, error) {
 	private := *c
 	var err error
 	private.c, err = c.c.Dup(ctx)
-	return &private, err
+	if hasFunc {
+		return &private, err
+	}
+	mistake := fmt.Errorf("f is nil: %w", mpi.ErrInvalid)
+	if err == nil {
+		_ = private.finish(ctx, mistake) // which it returns
+	}
+	return nil, mistake
 }
 
 // finish closes the result of dup. After an error in communication it first
@@ -207,11 +230,12 @@ func (c *Comm) finish(ctx context.Context, err error) error {
 func encodeAll[T any](c *Comm, values []T) (frames [][]byte, first error) {
 	if len(values) != c.c.Size() {
 		first = fmt.Errorf("values has %d entries, but there are %d ranks: %w", len(values), c.c.Size(), mpi.ErrInvalid)
-		return slices.Repeat([][]byte{failureFrame(first)}, c.c.Size()), first
+		return slices.Repeat([][]byte{c.refuse(first)}, c.c.Size()), first
 	}
 	for _, v := range values {
 		frame, err := encode(c, v)
-		if frames = append(frames, frame); first == nil {
+		frames = append(frames, frame)
+		if first == nil {
 			first = err
 		}
 	}

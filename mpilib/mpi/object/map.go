@@ -19,10 +19,8 @@ import (
 //
 // It is collective.
 func Map[In, Out any](ctx context.Context, c *Comm, inputs []In, f func(context.Context, In) (Out, error), root int) ([]Out, error) {
-	if f == nil {
-		return nil, c.wrap("Map", fmt.Errorf("f is nil: %w", mpi.ErrInvalid))
-	}
-	private, err := c.dup(ctx)
+	c.checkRoot("Map", root)
+	private, err := c.dup(ctx, f != nil)
 	if err != nil {
 		return nil, c.wrap("Map", err)
 	}
@@ -37,7 +35,8 @@ func Map[In, Out any](ctx context.Context, c *Comm, inputs []In, f func(context.
 	var dealer sync.WaitGroup
 	if c.c.Rank() == root {
 		dealer.Go(func() {
-			if results, verdict, dealErr = deal[In, Out](ctx, private, inputs); dealErr != nil {
+			results, verdict, dealErr = deal[In, Out](ctx, private, inputs)
+			if dealErr != nil {
 				private.c.Revoke()
 			}
 		})
@@ -46,13 +45,15 @@ func Map[In, Out any](ctx context.Context, c *Comm, inputs []In, f func(context.
 	if err != nil {
 		private.c.Revoke()
 	}
-	if dealer.Wait(); dealErr != nil {
+	dealer.Wait()
+	if dealErr != nil {
 		err = dealErr
 	}
 	if err == nil {
 		verdict, err = private.bcastFrame(ctx, verdict, root)
 	}
-	if err = private.finish(ctx, err); err != nil {
+	err = private.finish(ctx, err)
+	if err != nil {
 		return nil, c.wrap("Map", err)
 	}
 	if verdict[0] != frameValue {
@@ -103,7 +104,8 @@ func deal[In, Out any](ctx context.Context, c *Comm, inputs []In) (results []Out
 			return nil, nil, err
 		}
 		i := holds[status.Source]
-		if results[i], err = decode[Out](c, frame, status.Source); err != nil && failure == nil {
+		results[i], err = decode[Out](c, frame, status.Source)
+		if err != nil && failure == nil {
 			failure = fmt.Errorf("inputs[%d]: %w", i, err)
 		}
 		if err := supply(status.Source); err != nil {
@@ -126,7 +128,8 @@ func work[In, Out any](ctx context.Context, c *Comm, f func(context.Context, In)
 		input, failure := decode[In](c, frame, status.Source)
 		if failure == nil {
 			var result Out
-			if result, own = f(ctx, input); own == nil {
+			result, own = f(ctx, input)
+			if own == nil {
 				frame, _ = encode(c, result)
 			}
 			failure = own

@@ -20,6 +20,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/gompi-hpc/gompi/mpilib/internal/core"
+	"github.com/gompi-hpc/gompi/mpilib/internal/mpierr"
 	"github.com/gompi-hpc/gompi/mpilib/mpi"
 )
 
@@ -27,8 +29,9 @@ import (
 var (
 	// ErrTooLarge means that an encoded value exceeds the [Limit].
 	ErrTooLarge = errors.New("encoded value is too large")
-	// ErrCodec means that a value could not be encoded or decoded.
-	ErrCodec = errors.New("codec failed")
+	// ErrCodec means that a value could not be encoded or decoded. It is a program
+	// error, which ends the job unless it is given to [mpi.ExpectErrors].
+	ErrCodec = mpierr.ErrCodec
 )
 
 const defaultLimit = 64 << 20
@@ -50,7 +53,8 @@ type Option struct{ apply func(*Comm) }
 // and [encoding/json.Unmarshal].
 func Codec(marshal func(v any) ([]byte, error), unmarshal func(data []byte, v any) error) Option {
 	return Option{func(c *Comm) {
-		if c.marshal, c.unmarshal = marshal, unmarshal; marshal == nil || unmarshal == nil {
+		c.marshal, c.unmarshal = marshal, unmarshal
+		if marshal == nil || unmarshal == nil {
 			c.err = fmt.Errorf("Codec needs both marshal and unmarshal: %w", mpi.ErrInvalid)
 		}
 	}}
@@ -61,7 +65,8 @@ func Codec(marshal func(v any) ([]byte, error), unmarshal func(data []byte, v an
 // default is 64 MiB.
 func Limit(bytes int) Option {
 	return Option{func(c *Comm) {
-		if c.limit = bytes; bytes < 1 {
+		c.limit = bytes
+		if bytes < 1 {
 			c.err = fmt.Errorf("Limit is %d; it must be at least 1: %w", bytes, mpi.ErrInvalid)
 		}
 	}}
@@ -108,18 +113,19 @@ func (c *Comm) recvFrame(ctx context.Context, from, tag int) ([]byte, mpi.Status
 		return nil, status, err
 	}
 	if c.exceeds(status.Count) {
-		if err := wait(ctx, message.Irecv(mpi.Slice[byte](nil))); !errors.Is(err, mpi.ErrTruncated) {
+		if err := message.Discard(); err != nil {
 			return nil, status, err
 		}
 		return failureFrame(c.tooLarge(status.Count - 1)), status, nil
 	}
 	frame := make([]byte, status.Count)
-	return frame, status, wait(ctx, message.Irecv(mpi.Slice(frame)))
+	_, err = message.Recv(ctx, mpi.Slice(frame))
+	return frame, status, err
 }
 
 // wait finishes a later step of a call, and cancels it if ctx ends. A blocking
-// call would not start if ctx had ended since the step before, which would lose
-// a claimed message, or leave the other ranks waiting in a collective.
+// call would not start if ctx had ended since the step before, which would leave
+// the collective half done.
 func wait(ctx context.Context, request mpi.Request) error {
 	defer context.AfterFunc(ctx, request.Cancel)()
 	_, err := request.Wait(context.WithoutCancel(ctx))
@@ -156,7 +162,7 @@ func encode[T any](c *Comm, v T) ([]byte, error) {
 	var err error
 	switch {
 	case c.err != nil:
-		return failureFrame(c.err), c.err
+		return c.refuse(c.err), c.err
 	case c.marshal == nil:
 		err = gob.NewEncoder(frame).Encode(&box[T]{v})
 	default:
@@ -170,9 +176,23 @@ func encode[T any](c *Comm, v T) ([]byte, error) {
 		err = c.tooLarge(size)
 	}
 	if err != nil {
-		return failureFrame(err), err
+		return c.refuse(err), err
 	}
 	return frame.Bytes(), nil
+}
+
+// refuse returns the frame of this rank's own error. It records the error at
+// once, since a failure of the call's communication would hide it.
+func (c *Comm) refuse(err error) []byte {
+	c.record("object", err)
+	return failureFrame(err)
+}
+
+// record tells the session's policy of a program error that package mpi has not seen.
+func (c *Comm) record(op string, err error) {
+	if errors.Is(err, ErrCodec) || errors.Is(err, mpi.ErrInvalid) {
+		_ = (*core.Comm)(c.c).Report(op, mpi.NoRank, mpi.AnyTag, err)
+	}
 }
 
 func failureFrame(err error) []byte {
@@ -230,9 +250,11 @@ func decode[T any](c *Comm, frame []byte, rank int) (T, error) {
 	return b.Value, nil
 }
 
+// wrap names the call in its error, and records a program error.
 func (c *Comm) wrap(op string, err error) error {
 	if err == nil {
 		return nil
 	}
+	c.record("object."+op, err)
 	return fmt.Errorf("object.%s: %w", op, err)
 }

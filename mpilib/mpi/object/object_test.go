@@ -44,7 +44,8 @@ func TestSendAndRecvFailTogether(t *testing.T) {
 		refused(t, sendErr, object.ErrTooLarge, "the limit is 100")
 		refused(t, recvErr, object.ErrTooLarge, "the limit is 100")
 		for _, size := range []int{200, 1 << 20} {
-			if _, sendErr, recvErr = roundTrip(t, c, strict, make([]byte, size)); sendErr != nil {
+			_, sendErr, recvErr = roundTrip(t, c, strict, make([]byte, size))
+			if sendErr != nil {
 				t.Error(sendErr)
 			}
 			refused(t, recvErr, object.ErrTooLarge, "object.Limit")
@@ -63,7 +64,7 @@ func TestSendAndRecvFailTogether(t *testing.T) {
 		if got, status, err := object.Recv[string](t.Context(), c, mpi.NoRank, 0); got != "" || status.Count != 0 || err != nil {
 			t.Errorf("NoRank gave %q, %+v, %v", got, status, err)
 		}
-	})
+	}, mpitest.ExpectErrors(object.ErrCodec, mpi.ErrInvalid))
 }
 
 func TestOneRanksBadValueLeavesNobodyWaiting(t *testing.T) {
@@ -87,7 +88,7 @@ func TestOneRanksBadValueLeavesNobodyWaiting(t *testing.T) {
 		// A rank with a lower limit allocates nothing, and the others hear of it.
 		mixed := object.New(world, object.Limit(100+world.Rank()<<20))
 		tooLarge(errorOf(object.Bcast(ctx, mixed, make([]byte, 5000), 2)))
-	})
+	}, mpitest.ExpectErrors(object.ErrCodec, mpi.ErrInvalid))
 }
 
 // The first input is held until all the others are done, which no fixed division
@@ -164,5 +165,5 @@ func TestFrameVectors(t *testing.T) {
 				t.Errorf("frame %q gave %v, %v", frame, got, err)
 			}
 		}
-	})
+	}, mpitest.ExpectErrors(object.ErrCodec, mpi.ErrInvalid))
 }

@@ -2,6 +2,7 @@ package conversation
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -44,6 +45,14 @@ func (c *Channel) Send(format string, args ...any) {
 // Receive returns the next message and the socket that came with it, if any.
 // The error is io.EOF once the plugin has closed its end.
 func (c *Channel) Receive() (message string, socket *os.File, err error) {
+	message, socket, err = c.receive()
+	if errors.Is(err, io.EOF) {
+		return c.receive() // Linux can report the end ahead of the last packet, as in socket.Conn.ReadPacket
+	}
+	return message, socket, err
+}
+
+func (c *Channel) receive() (message string, socket *os.File, err error) {
 	var text [128]byte
 	control := make([]byte, unix.CmsgSpace(4))
 	n, controlSize, _, _, err := c.conn.ReadMsgUnix(text[:], control)

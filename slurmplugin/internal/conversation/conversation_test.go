@@ -12,11 +12,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// The vectors here are those of docs/slurm-protocol.md.
-const headBrief = "step=41.0\x00token=00ff\x00nodes=n[1-2]\x00ranks=0,2\x00ranks=1\x00env=A=b=c\x00end=\x00"
+// The vectors here are those of docs/internals/slurm-protocol.md.
+const headParams = "step=41.0\x00token=00ff\x00nodes=n[1-2]\x00ranks=0,2\x00ranks=1\x00env=A=b=c\x00end=\x00"
 
-func TestBrief(t *testing.T) {
-	b, err := ReadBrief(strings.NewReader(headBrief))
+func TestParams(t *testing.T) {
+	b, err := ReadParams(strings.NewReader(headParams))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -26,26 +26,27 @@ func TestBrief(t *testing.T) {
 	}
 	for key, want := range map[string]string{"ranks": `"ranks" 2 times`, "absent": `"absent" 0 times`, "step": `bad number "41.0"`} {
 		b.err = nil
-		if b.Number(key); b.Err() == nil || !strings.Contains(b.Err().Error(), want) {
+		b.Number(key)
+		if b.Err() == nil || !strings.Contains(b.Err().Error(), want) {
 			t.Errorf("Number(%q): got %v, want %s", key, b.Err(), want)
 		}
 	}
 }
 
-func TestPartOfABriefIsRefused(t *testing.T) {
-	const brief = "path=/tmp/x\x00env=end=\x00end=\x00"
-	for size := range len(brief) {
-		if _, err := ReadBrief(strings.NewReader(brief[:size])); err == nil {
-			t.Errorf("%q was accepted", brief[:size])
+func TestTruncatedParamsAreRefused(t *testing.T) {
+	const params = "path=/tmp/x\x00env=end=\x00end=\x00"
+	for size := range len(params) {
+		if _, err := ReadParams(strings.NewReader(params[:size])); err == nil {
+			t.Errorf("%q was accepted", params[:size])
 		}
 	}
 }
 
-func FuzzBrief(f *testing.F) {
-	f.Add(headBrief)
+func FuzzParams(f *testing.F) {
+	f.Add(headParams)
 	f.Add("ranks=-1,99999999999\x00end=\x00")
 	f.Fuzz(func(t *testing.T, text string) {
-		b, err := ReadBrief(strings.NewReader(text))
+		b, err := ReadParams(strings.NewReader(text))
 		if err != nil {
 			return
 		}

@@ -8,6 +8,12 @@ import (
 // StepVariable is how srun's plugin tells each node about the step. No task inherits it.
 const StepVariable = "GOMPI_INTERNAL_STEP"
 
+// ChildrenVariable is set likewise, to 1, by srun --wait-for-children.
+const ChildrenVariable = "GOMPI_INTERNAL_WAIT_FOR_CHILDREN"
+
+// CommandVariable is set likewise, to the first word of the command, if the user has asked for gompi.
+const CommandVariable = "GOMPI_INTERNAL_COMMAND"
+
 // Step is the value of StepVariable.
 type Step struct {
 	ID    string // JOB.STEP
@@ -15,6 +21,9 @@ type Step struct {
 	Token string
 	Nodes string // a hostlist, only for a heterogeneous step
 }
+
+// FromDaemon reports whether one of Slurm's daemons launched the step, which then has no head and no ID.
+func (s Step) FromDaemon() bool { return s.Token == "daemon" }
 
 // ParseStep parses "VERSION JOB.STEP PORT TOKEN [NODES]". Its errors never quote the token.
 func ParseStep(value string) (Step, error) {

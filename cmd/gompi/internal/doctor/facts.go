@@ -14,8 +14,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/gompi-hpc/gompi/cmd/gompi/internal/slurmcli"
+	"github.com/gompi-hpc/gompi/internal/job/fabricprobe"
+	"github.com/gompi-hpc/gompi/internal/proto/version"
 	"github.com/gompi-hpc/gompi/internal/settings"
-	"github.com/gompi-hpc/gompi/internal/version"
 )
 
 // facts is what a host can see of itself. It passes between releases as JSON, so fields are only ever added.
@@ -33,6 +34,9 @@ type facts struct {
 	AddressSpace     uint64
 	Processes        uint64
 	KernelLacks      []string
+	Sampling         sampling
+	// CanSkipFabricProbe says that GOMPI_SKIP_FABRIC_PROBE is off, and would help and do no harm here.
+	CanSkipFabricProbe bool
 
 	Program *Program
 }
@@ -49,14 +53,18 @@ type plugin struct {
 
 func gatherFacts(ctx context.Context, pluginDirs []string, program string) facts {
 	f := facts{Release: version.Release, Protocols: version.Protocols(), Plugin: findPlugin(ctx, pluginDirs)}
-	// The plugin binds this name while it is loaded, because users cannot read slurmd's memory map.
-	sockets, _ := os.ReadFile("/proc/net/unix")
-	f.Loaded = strings.Contains(string(sockets), " @gompi-loaded/")
+	// A listing can miss a socket while others close, as they do on a busy node.
+	f.Loaded = listsMarker()
+	if !f.Loaded {
+		f.Loaded = listsMarker()
+	}
 
 	s, err := settings.Load(os.Environ())
 	f.SettingsError, f.SettingsWarnings = errorText(err), s.Warnings
-	f.OpenFiles, f.AddressSpace, f.Processes = limit(unix.RLIMIT_NOFILE), limit(unix.RLIMIT_AS), limit(unix.RLIMIT_NPROC)
-	// Go raises its own limit on open files, and restores it for a child. Other MPIs get the child's.
+	f.OpenFiles = limit(unix.RLIMIT_NOFILE)
+	f.AddressSpace = limit(unix.RLIMIT_AS)
+	f.Processes = limit(unix.RLIMIT_NPROC)
+	// Go raises its own limit on open files, and restores it for a child. Other MPIs have the restored one.
 	if text, err := slurmcli.Output(ctx, "/bin/sh", "-c", "ulimit -n"); err == nil {
 		_, _ = fmt.Sscan(text, &f.OpenFiles) // "unlimited" leaves it
 	}
@@ -70,13 +78,20 @@ func gatherFacts(ctx context.Context, pluginDirs []string, program string) facts
 			}
 		}
 	}
-	try("pidfd_open")(unix.PidfdOpen(os.Getpid(), 0))
 	try("memfd_create")(unix.MemfdCreate("gompi-doctor", unix.MFD_CLOEXEC))
 	try("sock_diag")(unix.Socket(unix.AF_NETLINK, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, unix.NETLINK_SOCK_DIAG))
+	f.Sampling = trySampling(s.StallPtrace)
+	f.CanSkipFabricProbe = !s.SkipFabricProbe && fabricprobe.SafeToSkip(os.Environ())
 	if program != "" {
 		f.Program = examineProgram(ctx, program)
 	}
 	return f
+}
+
+// listsMarker looks for the name that the plugin binds while it is loaded, because users cannot read slurmd's memory map.
+func listsMarker() bool {
+	sockets, _ := os.ReadFile("/proc/net/unix")
+	return strings.Contains(string(sockets), " @gompi-loaded/")
 }
 
 func limit(resource int) uint64 {
@@ -99,7 +114,8 @@ func findPlugin(ctx context.Context, dirs []string) (p plugin) {
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
-		if p.Path, p.Error = path, errorText(err); err == nil {
+		p.Path, p.Error = path, errorText(err)
+		if err == nil {
 			out, err := slurmcli.Output(ctx, p.Gompid, "--version")
 			if words := strings.Fields(out); len(words) > 1 {
 				p.GompidRelease = words[1]

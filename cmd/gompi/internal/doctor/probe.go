@@ -12,9 +12,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gompi-hpc/gompi/internal/hello"
-	"github.com/gompi-hpc/gompi/internal/hostlist"
-	"github.com/gompi-hpc/gompi/internal/netif"
+	"github.com/gompi-hpc/gompi/internal/job/hostlist"
+	"github.com/gompi-hpc/gompi/internal/job/procid"
+	"github.com/gompi-hpc/gompi/internal/net/hello"
+	"github.com/gompi-hpc/gompi/internal/net/netif"
 	"github.com/gompi-hpc/gompi/internal/settings"
 )
 
@@ -29,8 +30,8 @@ const (
 	thisHost = "the doctor's host"
 )
 
-// order is one message from the doctor to all probes: first what to look at, then whom to dial.
-type order struct {
+// request is one message from the doctor to all probes: first what to look at, then whom to dial.
+type request struct {
 	Key        hello.Key
 	PluginDirs []string
 	Program    string
@@ -40,7 +41,7 @@ type order struct {
 func probeConfig(key hello.Key) netif.Config {
 	s, _ := settings.Load(os.Environ()) // a bad value is among the facts
 	host, _ := os.Hostname()
-	return netif.Config{Self: hello.New(hello.Identity{Role: hello.Tool, Job: marker}, host), Key: key, Settings: s}
+	return netif.Config{Self: hello.New(hello.Tool, procid.ID{Job: marker}, host), Key: key, Settings: s}
 }
 
 // answerDials accepts and drops connections until the returned function is called.
@@ -50,7 +51,11 @@ func answerDials(config netif.Config) (endpoint string, stop func(), err error) 
 		return "", func() {}, err
 	}
 	go func() {
-		for conn, err := l.Accept(); err == nil; conn, err = l.Accept() {
+		for {
+			conn, err := l.Accept()
+			if err != nil {
+				return
+			}
 			_ = conn.Close()
 		}
 	}()
@@ -59,9 +64,9 @@ func answerDials(config netif.Config) (endpoint string, stop func(), err error) 
 
 // Probe is the node's side. It ends when the doctor closes its input.
 func Probe(ctx context.Context, in io.Reader, out io.Writer) error {
-	orders := json.NewDecoder(in)
-	var o order
-	if err := orders.Decode(&o); err != nil {
+	requests := json.NewDecoder(in)
+	var o request
+	if err := requests.Decode(&o); err != nil {
 		return err
 	}
 	f, config := gatherFacts(ctx, o.PluginDirs, o.Program), probeConfig(o.Key)
@@ -70,7 +75,7 @@ func Probe(ctx context.Context, in io.Reader, out io.Writer) error {
 	if err := (reply{Facts: &f, Endpoint: endpoint, NoListen: errorText(err)}).send(out); err != nil {
 		return err
 	}
-	if err := orders.Decode(&o); err != nil {
+	if err := requests.Decode(&o); err != nil {
 		return err
 	}
 	if err := (reply{Failed: dialAll(ctx, config, os.Getenv("SLURMD_NODENAME"), o.Endpoints)}).send(out); err != nil {
@@ -115,7 +120,7 @@ func dial(ctx context.Context, config netif.Config, address string) error {
 	if err != nil {
 		return err
 	}
-	conn, err := netif.Dial(ctx, config, endpoint, config.Self.Identity)
+	conn, err := netif.Dial(ctx, config, endpoint, config.Self.Role, config.Self.ID)
 	if _, reached := errors.AsType[*hello.MismatchError](err); reached {
 		return nil // versions are judged from the facts
 	}
@@ -129,22 +134,24 @@ func dial(ctx context.Context, config netif.Config, address string) error {
 }
 
 // probe is the doctor's side.
-func (x *examination) probe(ctx context.Context, b batch) {
+func (ch *checker) probe(ctx context.Context, g nodeGroup) {
 	config := probeConfig(hello.NewKey())
-	config.Settings.Ports = x.cluster.srunPorts // where a step's head listens
+	config.Settings.Ports = ch.cluster.srunPorts // where a step's head listens
 	endpoints := map[string]string{}
 	endpoint, stop, err := answerDials(config)
 	defer stop()
-	if endpoints[thisHost] = endpoint; err != nil {
-		x.report.Host.add(checkNetwork, "cannot listen: "+err.Error(), "correct GOMPI_INTERFACES, or widen SrunPortRange")
-	}
-	s, err := x.startStep(ctx, append(b.srunFlags("none"), "--input=all"), ProbeCommand)
+	endpoints[thisHost] = endpoint
 	if err != nil {
-		x.report.Host.add(checkSlurm, err.Error(), "put Slurm's commands on PATH")
+		ch.report.Host.fail(checkNetwork, "cannot listen: "+err.Error(), "correct GOMPI_INTERFACES, or widen SrunPortRange")
+	}
+	s, err := ch.startStep(ctx, append(g.srunFlags("none"), "--input=all"), ProbeCommand)
+	if err != nil {
+		ch.report.Host.fail(checkSlurm, err.Error(), "put Slurm's commands on PATH")
 		return
 	}
-	s.tell(order{Key: config.Key, PluginDirs: x.cluster.pluginDirs, Program: x.Program})
-	first, alive := s.collect(len(b.nodes)), 0
+	s.send(request{Key: config.Key, PluginDirs: ch.cluster.pluginDirs, Program: ch.Program})
+	first := s.collect(len(g.nodes))
+	alive := 0
 	for name, r := range first {
 		if r.Facts != nil {
 			alive++
@@ -153,24 +160,23 @@ func (x *examination) probe(ctx context.Context, b batch) {
 			endpoints[name] = r.Endpoint
 		}
 	}
-	s.tell(order{Endpoints: endpoints})
+	s.send(request{Endpoints: endpoints})
 	second := s.collect(alive)
-	complaint := s.finish()
+	reason := s.finish()
 
-	for _, node := range b.nodes {
+	for _, node := range g.nodes {
 		switch r, answered := first[node.Name]; {
 		case !answered:
-			node.add(checkSlurm, "a plain step did not run: "+complaint, "make srun --mpi=none work there; --partition or --account may be needed")
+			node.fail(checkSlurm, "a plain step did not run: "+reason, "make srun --mpi=none work there")
 		case r.Facts == nil:
-			node.add(checkInstall, "gompi does not run from "+x.self+" or PATH: "+complaint, "install gompi on the node")
+			node.fail(checkInstall, "gompi does not run from "+ch.self+" or PATH: "+reason, "install gompi on the node")
 		default:
-			node.judgeNode(*r.Facts, x.here, x.cluster.pluginDirs)
-			if r.NoListen != "" {
-				node.add(checkNetwork, "cannot listen: "+r.NoListen, "correct GOMPI_INTERFACES or GOMPI_PORTS")
-			}
+			node.judgeNode(*r.Facts, ch.here, ch.cluster.pluginDirs)
+			node.judgeLimits(*r.Facts)
+			node.judgeListening(r.NoListen)
 		}
 	}
-	judgeNetwork(b.nodes, endpoints, second)
+	judgeNetwork(g.nodes, endpoints, second)
 }
 
 // judgeNetwork blames a node that nobody reached, and otherwise the node whose dial failed.
@@ -189,11 +195,11 @@ func judgeNetwork(nodes []*Host, endpoints map[string]string, replies map[string
 	}
 	for _, node := range nodes {
 		if from := missedBy[node.Name]; from != nil && !reached[node.Name] {
-			node.add(checkNetwork, fmt.Sprintf("%s cannot connect to it: %s", hostlist.Compress(from), replies[from[0]].Failed[node.Name]), remedy)
+			node.fail(checkNetwork, fmt.Sprintf("%s cannot connect to it: %s", hostlist.Compress(from), replies[from[0]].Failed[node.Name]), remedy)
 		}
 		failed := replies[node.Name].Failed
 		if missed := slices.DeleteFunc(slices.Sorted(maps.Keys(failed)), func(target string) bool { return !reached[target] }); len(missed) > 0 {
-			node.add(checkNetwork, fmt.Sprintf("it cannot connect to %s: %s", hostlist.Compress(missed), failed[missed[0]]), remedy)
+			node.fail(checkNetwork, fmt.Sprintf("it cannot connect to %s: %s", hostlist.Compress(missed), failed[missed[0]]), remedy)
 		}
 	}
 }

@@ -49,8 +49,8 @@ func locateProgram(name string) (string, error) {
 // Patterns are compiled where they are used, since every gompi command would pay for it at start.
 const (
 	// lddLine matches an MPI's core library in ldd's output, not its language bindings.
-	lddLine = `(?m)^\s*lib(?:mpi|mpich|mpi_cray|mpi_gnu\w*)\.so\S* => (.*) \(0x`
-	lddLost = `(?m)^\s*(\S+) => not found`
+	lddLine    = `(?m)^\s*lib(?:mpi|mpich|mpi_cray|mpi_gnu\w*)\.so\S* => (.*) \(0x`
+	lddMissing = `(?m)^\s*(\S+) => not found`
 	// banner is the start of what MPI_Get_library_version returns. Open MPI and MPICH keep
 	// the release as a string of its own, ahead of those of their bundled libraries.
 	banner      = `(Intel\(R\) MPI) Library|(MVAPICH2?|MPICH) Version|(Open MPI) v`
@@ -72,7 +72,8 @@ func (p *Program) identify(ctx context.Context) error {
 		return errors.New("it is not a compiled program; for a script, name the binary or extension module that it loads")
 	}
 	defer file.Close()
-	if p.MPI = linkedGompi(p.Path); p.MPI == "" && file.Section(".dynamic") != nil {
+	p.MPI = linkedGompi(p.Path)
+	if p.MPI == "" && file.Section(".dynamic") != nil {
 		if err := p.resolveLibrary(ctx); err != nil {
 			return err
 		}
@@ -122,8 +123,8 @@ func (p *Program) resolveLibrary(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if lost := regexp.MustCompile(lddLost).FindStringSubmatch(listing); lost != nil {
-		return fmt.Errorf("its library %s is not found", lost[1])
+	if missing := regexp.MustCompile(lddMissing).FindStringSubmatch(listing); missing != nil {
+		return fmt.Errorf("its library %s is not found", missing[1])
 	}
 	if found := regexp.MustCompile(lddLine).FindStringSubmatch(listing); found != nil {
 		p.Library, err = filepath.EvalSymlinks(found[1])

@@ -11,13 +11,16 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/gompi-hpc/gompi/internal/job/hostlist"
 )
 
 const (
-	// stepTimeout covers waiting for the nodes and the work itself.
+	// stepTimeout covers waiting for the step and the work itself.
 	stepTimeout = 2 * time.Minute
 	// Tasks answer in lines of "marker NODE more|end TEXT". Slurm cuts lines at 1 KiB and may then mix them.
 	marker      = "gompi-doctor"
@@ -48,6 +51,21 @@ func (r reply) send(w io.Writer) error {
 	return err
 }
 
+// nodeGroup is a set of nodes that one job holds.
+type nodeGroup struct {
+	job   string
+	nodes []*Host
+}
+
+func (g nodeGroup) srunFlags(mpi string) []string {
+	n := strconv.Itoa(len(g.nodes))
+	return []string{
+		"--mpi=" + mpi, "--jobid=" + g.job, "--job-name=" + marker, "--nodes=" + n, "--ntasks=" + n, "--ntasks-per-node=1",
+		"--nodelist=" + hostlist.Compress(names(g.nodes)), "--overlap", "--immediate=30", "--quiet",
+		"--export=ALL", "--kill-on-bad-exit=0", "--wait=0",
+	}
+}
+
 // step is an srun whose tasks the doctor talks to.
 type step struct {
 	cmd    *exec.Cmd
@@ -62,11 +80,11 @@ type step struct {
 const withGompi = `gompi=$1; shift; [ -x "$gompi" ] || gompi=gompi
 "$gompi" "$@" || echo "` + marker + ` $SLURMD_NODENAME end {\"Broken\":true}"`
 
-func (x *examination) startStep(ctx context.Context, flags []string, args ...string) (*step, error) {
+func (ch *checker) startStep(ctx context.Context, flags []string, args ...string) (*step, error) {
 	s := &step{pieces: map[string]string{}}
 	ctx, s.cancel = context.WithTimeout(ctx, stepTimeout)
-	s.cmd = exec.CommandContext(ctx, "srun", slices.Concat(flags, []string{"/bin/sh", "-c", withGompi, "sh", x.self}, args)...)
-	s.cmd.Cancel = func() error { return s.cmd.Process.Signal(syscall.SIGTERM) } // so that srun ends its job
+	s.cmd = exec.CommandContext(ctx, "srun", slices.Concat(flags, []string{"/bin/sh", "-c", withGompi, "sh", ch.self}, args)...)
+	s.cmd.Cancel = func() error { return s.cmd.Process.Signal(syscall.SIGTERM) } // so that srun ends its step
 	s.cmd.WaitDelay, s.cmd.Stderr = 10*time.Second, &s.stderr
 	// These would change the shape of the step or of its output.
 	s.cmd.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool {
@@ -87,8 +105,8 @@ func (x *examination) startStep(ctx context.Context, flags []string, args ...str
 	return s, err
 }
 
-// tell passes a message to every task. A step that has ended shows in collect.
-func (s *step) tell(o order) { _ = json.NewEncoder(s.stdin).Encode(o) }
+// send passes a message to every task. A step that has ended shows in collect.
+func (s *step) send(o request) { _ = json.NewEncoder(s.stdin).Encode(o) }
 
 // collect returns the next reply of each of count nodes, or fewer if the step ends.
 func (s *step) collect(count int) map[string]reply {
@@ -99,9 +117,12 @@ func (s *step) collect(count int) map[string]reply {
 			continue // a prolog's output
 		}
 		node := f[1]
-		if s.pieces[node] += f[3]; f[2] == "end" {
+		s.pieces[node] += f[3]
+		if f[2] == "end" {
 			var r reply
-			r.Broken = json.Unmarshal([]byte(s.pieces[node]), &r) != nil || r.Broken
+			if json.Unmarshal([]byte(s.pieces[node]), &r) != nil {
+				r.Broken = true
+			}
 			replies[node] = r
 			delete(s.pieces, node)
 		}

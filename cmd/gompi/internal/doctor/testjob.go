@@ -16,18 +16,20 @@ const RankCommand = "internal-doctor-rank"
 
 const roundTrips = 101
 
-func (x *examination) runTestJob(ctx context.Context, b batch) {
-	s, err := x.startStep(ctx, append(b.srunFlags("gompi"), "--input=none"), RankCommand, strconv.Itoa(len(b.nodes)))
+func (ch *checker) runTestJob(ctx context.Context, g nodeGroup) {
+	s, err := ch.startStep(ctx, append(g.srunFlags("gompi"), "--input=none"), RankCommand, strconv.Itoa(len(g.nodes)))
 	if err != nil {
-		x.report.Host.add(checkSlurm, err.Error(), "put Slurm's commands on PATH")
+		ch.report.Host.fail(checkSlurm, err.Error(), "put Slurm's commands on PATH")
 		return
 	}
-	replies := s.collect(len(b.nodes))
-	complaint := s.finish()
-	for _, node := range b.nodes {
+	replies := s.collect(len(g.nodes))
+	reason := s.finish()
+	for _, node := range g.nodes {
 		r, answered := replies[node.Name]
-		if node.Tested, node.Latency = answered && !r.Broken, r.Latency; !node.Tested {
-			node.add(checkJob, "the test job failed: "+complaint, "run again with GOMPI_DEBUG=debug, and read the node's slurmd.log")
+		node.Latency = r.Latency
+		node.Tested = answered && !r.Broken
+		if !node.Tested {
+			node.fail(checkJob, "the test job failed: "+reason, "run again with GOMPI_DEBUG=debug, and read the node's slurmd.log")
 		}
 	}
 }
@@ -80,7 +82,8 @@ func ping(ctx context.Context, c *mpi.Comm, peer int) (time.Duration, error) {
 		if _, err := mpi.SendRecv(ctx, c, out, peer, 0, in, peer, 0); err != nil {
 			return 0, err
 		}
-		if times[i] = time.Since(began); in[0] != i {
+		times[i] = time.Since(began)
+		if in[0] != i {
 			return 0, fmt.Errorf("rank %d echoed %d as %d", peer, i, in[0])
 		}
 	}

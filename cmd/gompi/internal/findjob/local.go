@@ -2,7 +2,7 @@
 //
 // It asks a job's head or server on this host if there is one. For any other
 // Slurm step it starts a short step on one of the job's nodes to ask there, so
-// that Slurm, and no stored key, decides who may.
+// that Slurm decides who may inspect it, and no key is stored.
 package findjob
 
 import (
@@ -15,8 +15,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/gompi-hpc/gompi/internal/inspect"
-	"github.com/gompi-hpc/gompi/internal/stall"
+	"github.com/gompi-hpc/gompi/internal/diag/inspect"
+	"github.com/gompi-hpc/gompi/internal/diag/stall"
 )
 
 // slurmPrefix turns a step's id into its job name.

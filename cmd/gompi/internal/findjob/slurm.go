@@ -12,9 +12,9 @@ import (
 	"syscall"
 
 	"github.com/gompi-hpc/gompi/cmd/gompi/internal/slurmcli"
-	"github.com/gompi-hpc/gompi/internal/hostlist"
-	"github.com/gompi-hpc/gompi/internal/inspect"
-	"github.com/gompi-hpc/gompi/internal/stall"
+	"github.com/gompi-hpc/gompi/internal/diag/inspect"
+	"github.com/gompi-hpc/gompi/internal/diag/stall"
+	"github.com/gompi-hpc/gompi/internal/job/hostlist"
 )
 
 // NodeCommand is the hidden gompi command that calls AskHere on a node. Its arguments are
@@ -23,49 +23,45 @@ const NodeCommand = "internal-inspect"
 
 type slurmJob struct {
 	id       string // a plain number
+	name     string // such as 41_3 for an element of an array
 	uid, gid int
 }
 
 func slurmReports(ctx context.Context, jobName, wantedStep string, request inspect.Request) ([]*stall.Report, error) {
 	var job slurmJob
-	text, err := slurmcli.Output(ctx, "squeue", "--noheader", "--jobs="+jobName, "--format=%A %U %G")
+	text, err := slurmcli.Output(ctx, "squeue", "--noheader", "--jobs="+jobName, "--format=%A %i %U %G")
 	if err != nil {
 		return nil, fmt.Errorf("cannot find job %s: %w", jobName, err)
 	}
-	if _, err := fmt.Sscan(text, &job.id, &job.uid, &job.gid); err != nil {
+	if _, err := fmt.Sscan(text, &job.id, &job.name, &job.uid, &job.gid); err != nil {
 		return nil, fmt.Errorf("job %s is not running", jobName)
 	}
 	if !mayInspect(job.uid) {
 		return nil, notYours(jobName)
 	}
-	if text, err = slurmcli.Output(ctx, "squeue", "--noheader", "--steps", "--jobs="+job.id, "--format=%i %N"); err != nil {
+	steps, err := job.steps(ctx)
+	if err != nil {
 		return nil, err
 	}
+	steps = slices.DeleteFunc(steps, func(s slurmStep) bool { return wantedStep != "" && strconv.Itoa(s.number) != wantedStep })
 	var reports []*stall.Report
-	var seen []string // each component of a heterogeneous step has a line
-	for line := range strings.Lines(text) {
-		id, nodes, _ := strings.Cut(strings.TrimSpace(line), " ")
-		_, step, _ := strings.Cut(id, ".")
-		step, _, _ = strings.Cut(step, "+")
-		if _, err := strconv.Atoi(step); err != nil || wantedStep != "" && step != wantedStep || slices.Contains(seen, step) {
-			continue
-		}
-		seen = append(seen, step)
-		report, err := AskHere(job.id+"."+step, job.uid, request)
+	for _, step := range steps {
+		name := fmt.Sprintf("%s.%d", job.id, step.number)
+		report, err := AskHere(name, job.uid, request)
 		if errors.Is(err, inspect.ErrNotHere) {
-			report, err = job.askOnNode(ctx, step, nodes, request)
+			report, err = job.askOnNode(ctx, name, step.nodes, request)
 		}
 		if err == nil {
 			reports = append(reports, report)
-		} else if err.Error() != inspect.ErrNotHere.Error() { // it has passed through JSON
-			return nil, fmt.Errorf("step %s.%s: %w", job.id, step, err)
+		} else if !errors.Is(err, inspect.ErrNotHere) {
+			return nil, fmt.Errorf("step %s: %w", name, err)
 		}
 	}
 	switch {
 	case reports != nil:
 		return reports, nil
-	case seen != nil:
-		return nil, fmt.Errorf("step %s.%s was not started with --mpi=gompi, or has just ended", job.id, seen[0])
+	case len(steps) > 0:
+		return nil, fmt.Errorf("step %s.%d was not started with --mpi=gompi, or has just ended", job.id, steps[0].number)
 	case wantedStep != "":
 		return nil, fmt.Errorf("step %s.%s is not running", jobName, wantedStep)
 	}
@@ -75,7 +71,7 @@ func slurmReports(ctx context.Context, jobName, wantedStep string, request inspe
 func (j slurmJob) askOnNode(ctx context.Context, step, nodeList string, request inspect.Request) (*stall.Report, error) {
 	nodes, err := hostlist.Expand(nodeList)
 	if err != nil || len(nodes) == 0 {
-		return nil, errors.Join(errors.New("squeue names no node for it"), err)
+		return nil, errors.Join(errors.New("scontrol names no node for it"), err)
 	}
 	self, err := os.Executable()
 	if err != nil {
@@ -85,7 +81,7 @@ func (j slurmJob) askOnNode(ctx context.Context, step, nodeList string, request 
 	defer cancel()
 	cmd := exec.CommandContext(ctx, "srun", "--jobid="+j.id, "--overlap", "--mpi=none", "--job-name=gompi-inspect",
 		"--nodes=1", "--ntasks=1", "--nodelist="+nodes[0], "--immediate=20", "--input=none", "--chdir=/", "--quiet",
-		self, NodeCommand, j.id+"."+step, strconv.FormatBool(request.Stacks))
+		self, NodeCommand, step, strconv.FormatBool(request.Stacks))
 	// The caller's own allocation must not shape the step, nor root's variables reach the owner.
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")

@@ -21,12 +21,12 @@ func Output(ctx context.Context, name string, args ...string) (string, error) {
 	return Run(exec.CommandContext(ctx, name, args...))
 }
 
-// Run returns what cmd prints. Its error quotes what cmd complained of.
+// Run returns what cmd prints. Its error quotes the first line of cmd's own.
 func Run(cmd *exec.Cmd) (string, error) {
 	out, err := cmd.Output()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-		complaint, _, _ := bytes.Cut(bytes.TrimSpace(append(exit.Stderr, out...)), []byte("\n"))
-		err = fmt.Errorf("%s failed: %s", cmd.Args[0], cmp.Or(string(complaint), exit.Error()))
+		reason, _, _ := bytes.Cut(bytes.TrimSpace(append(exit.Stderr, out...)), []byte("\n"))
+		err = fmt.Errorf("%s failed: %s", cmd.Args[0], cmp.Or(string(reason), exit.Error()))
 	}
 	return strings.TrimSpace(string(out)), err
 }

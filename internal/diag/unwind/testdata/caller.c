@@ -1,0 +1,5 @@
+int NAME(void);
+
+int main(void) {
+	return NAME() + 1; /* @caller */
+}

@@ -1,0 +1,47 @@
+package coll
+
+import (
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/gompi-hpc/gompi/internal/job/rankset"
+)
+
+func TestALayoutGivesThePlacementThatItsRanksDo(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	compared := 0
+	for range 5000 {
+		parts := make([]rankset.Block, 1+random.IntN(4))
+		for i := range parts {
+			parts[i] = rankset.Block{
+				FirstNode: random.IntN(1 + 3*i), Nodes: 1 + random.IntN(4), PerNode: 1 + random.IntN(3), Rounds: 1 + random.IntN(2),
+			}
+		}
+		layout, err := rankset.FromBlocks(parts...)
+		if err != nil {
+			t.Fatal(err)
+		}
+		rank := random.IntN(layout.Size())
+		got, want := placeJob(rank, layout), placeRanks(rank, layout.Size(), layout.NodeOf)
+		if got == nil {
+			continue
+		}
+		compared++
+		same := got.nodes == want.nodes && got.mostLocal == want.mostLocal && got.consecutive == want.consecutive &&
+			got.localRank == want.localRank && slices.Equal(got.local, want.local) &&
+			slices.Equal(got.ranges(), want.ranges()) && slices.Equal(got.ranksByNode(), want.ranksByNode())
+		if !same {
+			t.Fatalf("rank %d of %v: got %+v, want %+v", rank, layout, got, want)
+		}
+		for node, places := range want.ranges() {
+			first := want.ranksByNode()[places.Start]
+			if got.firstRank(node) != first || want.firstRank(node) != first {
+				t.Fatalf("%v: node %d starts at rank %d and %d, want %d", layout, node, got.firstRank(node), want.firstRank(node), first)
+			}
+		}
+	}
+	if compared < 1000 {
+		t.Errorf("only %d layouts were regular", compared)
+	}
+}

@@ -1,0 +1,68 @@
+package coll
+
+import (
+	"context"
+
+	"github.com/gompi-hpc/gompi/internal/job/rankset"
+	"github.com/gompi-hpc/gompi/mpilib/internal/coll/audit"
+	"github.com/gompi-hpc/gompi/mpilib/internal/engine"
+)
+
+// A Table holds what the sequences of a session share.
+type Table struct {
+	e       *engine.Engine
+	auditor *audit.Auditor
+	layout  rankset.Map
+	boards  boardPool
+
+	// Under the engine's lock.
+	withBoard       map[*Sequence]struct{}
+	opOnCallerTasks int // started and not ended
+	operatorCalls   []operatorCall
+}
+
+// NewTable returns the table of a session. layout gives the node of each of the job's ranks.
+func NewTable(e *engine.Engine, layout rankset.Map, job audit.Job) *Table {
+	return &Table{e: e, auditor: audit.New(e, job), layout: layout, withBoard: map[*Sequence]struct{}{}}
+}
+
+// Open returns the sequence of a new communicator, which messages call title unless that is empty.
+func (t *Table) Open(comm *engine.Comm, title string) *Sequence {
+	s := &Sequence{table: t, e: t.e, comm: comm, log: t.auditor.Open(comm, title)}
+	s.worker.run = s.work
+	s.runner = Runner{sequence: s, e: t.e, comm: comm}
+	s.runner.all = group{run: &s.runner, rank: comm.Rank(), size: comm.Size()}
+	return s
+}
+
+// Finish ends every sequence that is still open. It waits for no rank.
+func (t *Table) Finish() { t.auditor.Finish() }
+
+// Close follows Finish. It waits for the audit's last reports, and unmaps the boards.
+// One on which a call is still running stays, since the call may yet touch it.
+func (t *Table) Close(ctx context.Context) error {
+	err := t.auditor.Verify(ctx)
+	t.e.Lock()
+	var idle []*Sequence
+	for s := range t.withBoard {
+		if s.log.Closed() && !s.running() {
+			idle = append(idle, s)
+			delete(t.withBoard, s)
+		}
+	}
+	t.e.Unlock()
+	for _, s := range idle {
+		s.runner.release()
+	}
+	t.boards.close()
+	return err
+}
+
+// NeverMade is in place of Open, for a communicator that this rank has failed to make
+// though others may not have. They find it revoked.
+func (t *Table) NeverMade(id uint64) {
+	t.e.Lock()
+	defer t.e.Unlock()
+	t.e.NeverMade(id)
+	t.auditor.NeverMade(id)
+}

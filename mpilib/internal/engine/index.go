@@ -1,0 +1,175 @@
+package engine
+
+import "math/bits"
+
+// An index finds the items of a long queue by a key, oldest first. A queue brings its
+// indexes up to date only when a search needs them, so short queues, and long ones that
+// are used in order, pay nothing. An item leaves every index when it leaves its queue.
+//
+// It is a hash table with at least a bucket for each item. Unlike a Go map it holds
+// equal keys in order, removes without a search, and shrinks.
+type index[T any] struct {
+	buckets []*entry[T] // the oldest of each ring
+	shift   uint8       // takes a hash to a bucket
+	length  int
+	added   uint64
+	spare   *entry[T]
+	steps   int // entries added, moved or passed, by which tests measure growth
+}
+
+// An entry is the place of an item in one index.
+type entry[T any] struct {
+	key        uint64
+	prev, next *entry[T]
+	item       *T
+	serial     uint64 // greater for a later entry of the same index
+	index      *index[T]
+	sibling    *entry[T] // of the same item, in another index
+}
+
+const (
+	fewestBuckets = 16
+	keptBuckets   = 1024 // an index of up to this size is reused without allocation
+)
+
+func (x *index[T]) bucket(key uint64) **entry[T] {
+	const golden = 0x9e3779b97f4a7c15
+	hash := key * golden
+	hash = (hash ^ hash>>32) * golden // one round spreads some strides of tags badly
+	return &x.buckets[hash>>x.shift]
+}
+
+// longerThan is false for a nil index.
+func (x *index[T]) longerThan(n int) bool { return x != nil && x.length > n }
+
+// holds reports whether one of an item's entries is in x.
+func (x *index[T]) holds(entries *entry[T]) bool {
+	for entries != nil && entries.index != x {
+		entries = entries.sibling
+	}
+	return entries != nil
+}
+
+// reserve makes room for n more items.
+func (x *index[T]) reserve(n int) {
+	if x.length+n > len(x.buckets) {
+		x.resize(x.length + n)
+	}
+}
+
+// add makes item the newest of its key, and adds to the item's entries.
+func (x *index[T]) add(key uint64, item *T, entries **entry[T]) {
+	x.reserve(1)
+	n := x.spare
+	if n == nil {
+		n = new(entry[T])
+	} else {
+		x.spare = n.next
+	}
+	x.added++
+	x.length++
+	n.key, n.serial = key, x.added
+	n.item, n.index = item, x
+	n.sibling, *entries = *entries, n
+	x.link(n)
+}
+
+func (x *index[T]) link(n *entry[T]) {
+	x.steps++
+	bucket := x.bucket(n.key)
+	oldest := *bucket
+	if oldest == nil {
+		n.prev, n.next = n, n
+		*bucket = n
+		return
+	}
+	n.prev, n.next = oldest.prev, oldest
+	oldest.prev.next = n
+	oldest.prev = n
+}
+
+// unindex takes an item out of every index.
+func unindex[T any](entries **entry[T]) {
+	for *entries != nil {
+		n := *entries
+		*entries = n.sibling
+		n.index.remove(n)
+	}
+}
+
+func (x *index[T]) remove(n *entry[T]) {
+	switch bucket := x.bucket(n.key); {
+	case n.next == n:
+		*bucket = nil
+	case *bucket == n:
+		*bucket = n.next
+	}
+	n.prev.next = n.next
+	n.next.prev = n.prev
+	*n = entry[T]{next: x.spare}
+	x.spare = n
+	x.length--
+	if len(x.buckets) > keptBuckets && x.length < len(x.buckets)/16 {
+		x.spare = nil
+		x.resize(2 * x.length)
+	}
+}
+
+// resize keeps the order of equal keys, since they share a bucket before and after.
+func (x *index[T]) resize(items int) {
+	old := x.buckets
+	power := bits.Len(uint(max(items, fewestBuckets) - 1))
+	x.buckets = make([]*entry[T], 1<<power)
+	x.shift = uint8(64 - power)
+	for _, n := range old {
+		if n != nil {
+			n.prev.next = nil
+		}
+		for n != nil {
+			next := n.next
+			x.link(n)
+			n = next
+		}
+	}
+}
+
+// oldest returns the first entry of a key, or nil.
+func (x *index[T]) oldest(key uint64) *entry[T] {
+	if x.length == 0 {
+		return nil
+	}
+	first := *x.bucket(key)
+	for n := first; n != nil; n = n.after(first) {
+		x.steps++
+		if n.key == key {
+			return n
+		}
+	}
+	return nil
+}
+
+// all returns the items of a key, oldest first.
+func (x *index[T]) all(key uint64) (items []*T) {
+	if x.length == 0 {
+		return nil
+	}
+	first := *x.bucket(key)
+	for n := first; n != nil; n = n.after(first) {
+		x.steps++
+		if n.key == key {
+			items = append(items, n.item)
+		}
+	}
+	return items
+}
+
+// after returns the next entry of the ring that starts at first, or nil at its end.
+func (n *entry[T]) after(first *entry[T]) *entry[T] {
+	if n.next == first {
+		return nil
+	}
+	return n.next
+}
+
+// envelopeKey is the key of a source and a tag, either of which may be a wildcard.
+func envelopeKey(source, tag int) uint64 { return uint64(uint32(source))<<32 | uint64(uint32(tag)) }

@@ -1,0 +1,181 @@
+package rma
+
+import (
+	"cmp"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/gompi-hpc/gompi/mpilib/internal/cache"
+	"github.com/gompi-hpc/gompi/mpilib/internal/datatype"
+	"github.com/gompi-hpc/gompi/mpilib/internal/engine"
+	"github.com/gompi-hpc/gompi/mpilib/internal/reduce"
+)
+
+const (
+	// SpinLockSize is the shared memory that each Part takes besides its bytes.
+	SpinLockSize = cache.LineSize
+	// lockSpins outlasts the update of one message's worth, unless its rank has lost the CPU.
+	lockSpins = 256
+	// pollEvery keeps a rank that repeats an atomic call serving others, and sharing its CPU with them.
+	pollEvery = 32
+)
+
+// A Part is one rank's memory in a window that every rank has mapped.
+// An origin updates it atomically by itself, under its spin lock.
+type Part struct {
+	Bytes  []byte
+	holder *atomic.Uint32 // 1 + the rank that holds the spin lock, or 0
+}
+
+// NewPart returns the part whose spin lock is in the SpinLockSize aligned bytes of lock, which begin as zeros.
+func NewPart(memory, lock []byte) Part {
+	return Part{Bytes: memory, holder: (*atomic.Uint32)(unsafe.Pointer(&lock[0]))}
+}
+
+// tryLock spins for a short time. If that fails, it returns the rank that held the lock last.
+func (p *Part) tryLock(rank int) (holder int, locked bool) {
+	for spins := 0; ; spins++ {
+		switch seen := p.holder.Load(); {
+		case seen == 0 && p.holder.CompareAndSwap(0, uint32(rank)+1):
+			return rank, true
+		case seen != 0 && spins >= lockSpins:
+			return int(seen) - 1, false
+		}
+		cache.Pause()
+	}
+}
+
+func (p *Part) unlock() { p.holder.Store(0) }
+
+func (p *Part) isHeldBy(rank int) bool { return p.holder.Load() == uint32(rank)+1 }
+
+// TryCopy reads or writes one run of a target's memory with no Transfer, and reports whether it could.
+// It can if the memory is mapped here and holds the run, and no lock has to be claimed first.
+func (w *Window) TryCopy(action Action, buffer []byte, target, offset int) bool {
+	memory := w.memoryOf(target)
+	if memory == nil || len(buffer) > len(memory)-offset || w.lockAll || w.comm.Err() != nil {
+		return false
+	}
+	if action == Read {
+		copy(buffer, memory[offset:])
+	} else {
+		copy(memory[offset:], buffer)
+	}
+	w.started++
+	if w.started%progressEvery == 0 {
+		w.comm.Engine().Progress()
+	}
+	return true
+}
+
+// TryAtomic is TryCopy for the atomic update of one aligned element, which the target must have.
+// It stores in previous what the element was. It leaves any wait, and any error, to a Transfer.
+func (w *Window) TryAtomic(action Action, op *reduce.Op, operand, previous []byte, target, offset int) bool {
+	if w.mapped == nil || len(w.pending) > 0 || w.lockAll || w.obstacle(target) != nil {
+		return false
+	}
+	w.operand = append(w.operand[:0], operand...) // or the caller's would move to the heap
+	part := &w.mapped[target]
+	element := part.Bytes[offset:][:len(previous)]
+	if _, locked := part.tryLock(w.comm.Rank()); !locked {
+		return false
+	}
+	copy(previous, element)
+	w.memory.update(action, op, element, w.operand)
+	part.unlock()
+	w.started++
+	w.comm.Engine().NoteProgress()
+	w.pollSometimes(target)
+	return true
+}
+
+// pollSometimes may release the engine's lock for a moment.
+func (w *Window) pollSometimes(target int) {
+	w.unpolled++
+	if w.unpolled < pollEvery {
+		return
+	}
+	w.unpolled = 0
+	if !w.comm.Engine().Progress() {
+		w.comm.Idle(target)
+	}
+}
+
+// obstacle returns the error that a message to target would meet.
+func (w *Window) obstacle(target int) error {
+	return cmp.Or(w.comm.Err(), w.comm.Engine().PeerErr(w.comm.Peer(target)))
+}
+
+// pumpMapped carries out the transfers of q itself, until one has to wait.
+func (w *Window) pumpMapped(q *queue) {
+	for q.grant == nil && q.ping == nil && q.head() != nil {
+		t := q.head()
+		part := &w.mapped[t.Target]
+		if err := w.obstacle(t.Target); err != nil {
+			t.finish(err)
+			continue
+		}
+		if !t.Atomic {
+			t.copyDirectly(part.Bytes)
+			t.finish(nil)
+			continue
+		}
+		if holder, locked := part.tryLock(w.comm.Rank()); !locked {
+			w.ping(holder, q, part)
+			return
+		}
+		r := receipt{w: w, q: q, pieces: w.pieces[:0]}
+		err := r.applyAndUnlock(t, part)
+		r.deliver(err)
+		clear(r.pieces)
+		w.pieces = r.pieces
+	}
+}
+
+// applyAndUnlock does what the target would do with the next message of the queue.
+func (r *receipt) applyAndUnlock(first *Transfer, part *Part) (err error) {
+	defer part.unlock() // a C program's buffer may fault
+	w := r.w
+	r.fillMessage(first)
+	m := first.message(w.runs)
+	if first.Fetch {
+		m.answer = answerBytes
+	}
+	m.operand = packOperands(w.scratchPacket(), m.action, r.pieces)
+	memory := w.memory
+	memory.Bytes = part.Bytes
+	w.previous, err = memory.apply(&m, w.previous[:0])
+	if first.Fetch {
+		r.staged = w.previous
+	}
+	return err
+}
+
+// ping asks the holder of a part's spin lock for an empty answer, which it gives only outside an update.
+// So the wait is an ordinary one: it frees the CPU, ends if the holder dies, and shows in a stall report.
+func (w *Window) ping(holder int, q *queue, part *Part) {
+	q.ping = w.comm.PostRecv(engine.Service, &datatype.Buffer{}, holder, answerTag)
+	q.ping.OnDone(pong{w, q, part, holder})
+	w.send(holder, &message{action: Read, answer: answerEmpty}, nil)
+	w.comm.Engine().HastenBackground()
+}
+
+type pong struct {
+	w      *Window
+	q      *queue
+	part   *Part
+	holder int
+}
+
+func (p pong) Completed(answer *engine.Request) {
+	// A rank that died during an update may have left an element half changed.
+	detached := p.w.mapped == nil
+	if answer.Err != nil && !detached && p.part.isHeldBy(p.holder) {
+		for t := p.q.head(); t != nil; t = p.q.head() {
+			t.finish(answer.Err)
+		}
+	}
+	answer.Release()
+	p.q.ping = nil
+	p.w.pump(p.q)
+}

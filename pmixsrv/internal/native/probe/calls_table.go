@@ -1,0 +1,120 @@
+//go:build amd64 || arm64
+
+package probe
+
+import (
+	"maps"
+
+	"golang.org/x/sys/unix"
+)
+
+func init() { maps.Copy(calls, commonCalls) }
+
+// commonCalls are those that both amd64 and arm64 have.
+var commonCalls = map[int]systemCall{
+	unix.SYS_READ:     {"read", descriptor, failsOnStop},
+	unix.SYS_READV:    {"readv", descriptor, failsOnStop},
+	unix.SYS_RECVFROM: {"recvfrom", descriptor, failsOnStop},
+	unix.SYS_RECVMSG:  {"recvmsg", descriptor, failsOnStop},
+	unix.SYS_ACCEPT:   {"accept", descriptor, failsOnStop},
+	unix.SYS_ACCEPT4:  {"accept4", descriptor, failsOnStop},
+	unix.SYS_CONNECT:  {"connect", descriptor, failsOnStop},
+
+	unix.SYS_WRITE:    {"write", descriptor, failsOnStop | shortOnStop},
+	unix.SYS_WRITEV:   {"writev", descriptor, failsOnStop | shortOnStop},
+	unix.SYS_SENDTO:   {"sendto", descriptor, failsOnStop | shortOnStop},
+	unix.SYS_SENDMSG:  {"sendmsg", descriptor, failsOnStop | shortOnStop},
+	unix.SYS_SENDMMSG: {"sendmmsg", descriptor, failsOnStop | shortOnStop},
+	unix.SYS_RECVMMSG: {"recvmmsg", descriptor, failsOnStop | shortOnStop},
+	unix.SYS_SENDFILE: {"sendfile", descriptor, failsOnStop | shortOnStop},
+	unix.SYS_SPLICE:   {"splice", descriptor, failsOnStop | shortOnStop},
+
+	unix.SYS_PREAD64:         {"pread", descriptor, 0},
+	unix.SYS_PWRITE64:        {"pwrite", descriptor, 0},
+	unix.SYS_PREADV:          {"preadv", descriptor, 0},
+	unix.SYS_PWRITEV:         {"pwritev", descriptor, 0},
+	unix.SYS_PREADV2:         {"preadv2", descriptor, 0},
+	unix.SYS_PWRITEV2:        {"pwritev2", descriptor, 0},
+	unix.SYS_COPY_FILE_RANGE: {"copy_file_range", descriptor, 0},
+	unix.SYS_CLOSE:           {"close", descriptor, 0},
+	unix.SYS_LSEEK:           {"lseek", descriptor, 0},
+	unix.SYS_FSYNC:           {"fsync", descriptor, 0},
+	unix.SYS_FDATASYNC:       {"fdatasync", descriptor, 0},
+	unix.SYS_SYNCFS:          {"syncfs", descriptor, 0},
+	unix.SYS_SYNC_FILE_RANGE: {"sync_file_range", descriptor, 0},
+	unix.SYS_FALLOCATE:       {"fallocate", descriptor, 0},
+	unix.SYS_FTRUNCATE:       {"ftruncate", descriptor, 0},
+	unix.SYS_FLOCK:           {"flock", descriptor, 0},
+	unix.SYS_FCNTL:           {"fcntl", descriptor, 0},
+	unix.SYS_IOCTL:           {"ioctl", descriptor, 0},
+	unix.SYS_FSTAT:           {"fstat", descriptor, 0},
+	unix.SYS_FSTATFS:         {"fstatfs", descriptor, 0},
+	unix.SYS_GETDENTS64:      {"getdents", descriptor, 0},
+	unix.SYS_FCHDIR:          {"fchdir", descriptor, 0},
+	unix.SYS_FCHMOD:          {"fchmod", descriptor, 0},
+	unix.SYS_FCHOWN:          {"fchown", descriptor, 0},
+	unix.SYS_FGETXATTR:       {"fgetxattr", descriptor, 0},
+
+	unix.SYS_EXECVE:    {"execve", pathName, 0},
+	unix.SYS_CHDIR:     {"chdir", pathName, 0},
+	unix.SYS_TRUNCATE:  {"truncate", pathName, 0},
+	unix.SYS_STATFS:    {"statfs", pathName, 0},
+	unix.SYS_GETXATTR:  {"getxattr", pathName, 0},
+	unix.SYS_LGETXATTR: {"lgetxattr", pathName, 0},
+	unix.SYS_SETXATTR:  {"setxattr", pathName, 0},
+
+	unix.SYS_OPENAT:     {"openat", pathAt, 0},
+	unix.SYS_OPENAT2:    {"openat2", pathAt, 0},
+	unix.SYS_NEWFSTATAT: {"fstatat", pathAt, 0},
+	unix.SYS_STATX:      {"statx", pathAt, 0},
+	unix.SYS_FACCESSAT:  {"faccessat", pathAt, 0},
+	unix.SYS_FACCESSAT2: {"faccessat2", pathAt, 0},
+	unix.SYS_READLINKAT: {"readlinkat", pathAt, 0},
+	unix.SYS_MKDIRAT:    {"mkdirat", pathAt, 0},
+	unix.SYS_UNLINKAT:   {"unlinkat", pathAt, 0},
+	unix.SYS_RENAMEAT:   {"renameat", pathAt, 0},
+	unix.SYS_RENAMEAT2:  {"renameat2", pathAt, 0},
+	unix.SYS_LINKAT:     {"linkat", pathAt, 0},
+	unix.SYS_FCHMODAT:   {"fchmodat", pathAt, 0},
+	unix.SYS_FCHOWNAT:   {"fchownat", pathAt, 0},
+	unix.SYS_UTIMENSAT:  {"utimensat", pathAt, 0},
+	unix.SYS_EXECVEAT:   {"execveat", pathAt, 0},
+
+	unix.SYS_MMAP: {"mmap", mappedFile, 0},
+
+	unix.SYS_EPOLL_PWAIT:     {"epoll_pwait", noFile, failsOnStop},
+	unix.SYS_EPOLL_PWAIT2:    {"epoll_pwait2", noFile, failsOnStop},
+	unix.SYS_RT_SIGTIMEDWAIT: {"sigtimedwait", noFile, failsOnStop},
+	unix.SYS_SEMOP:           {"semop", noFile, failsOnStop},
+	unix.SYS_SEMTIMEDOP:      {"semtimedop", noFile, failsOnStop},
+
+	unix.SYS_IO_GETEVENTS:   {"io_getevents", noFile, failsOnStop | shortOnStop},
+	unix.SYS_IO_URING_ENTER: {"io_uring_enter", noFile, failsOnStop | shortOnStop},
+
+	unix.SYS_FUTEX:             {"futex", noFile, 0},
+	unix.SYS_FUTEX_WAITV:       {"futex_waitv", noFile, 0},
+	unix.SYS_NANOSLEEP:         {"nanosleep", noFile, 0},
+	unix.SYS_CLOCK_NANOSLEEP:   {"clock_nanosleep", noFile, 0},
+	unix.SYS_PPOLL:             {"ppoll", noFile, 0},
+	unix.SYS_PSELECT6:          {"pselect", noFile, 0},
+	unix.SYS_WAIT4:             {"wait4", noFile, 0},
+	unix.SYS_WAITID:            {"waitid", noFile, 0},
+	unix.SYS_RT_SIGSUSPEND:     {"sigsuspend", noFile, 0},
+	unix.SYS_MSGRCV:            {"msgrcv", noFile, 0},
+	unix.SYS_MSGSND:            {"msgsnd", noFile, 0},
+	unix.SYS_MQ_TIMEDRECEIVE:   {"mq_timedreceive", noFile, 0},
+	unix.SYS_MQ_TIMEDSEND:      {"mq_timedsend", noFile, 0},
+	unix.SYS_CLONE:             {"clone", noFile, 0},
+	unix.SYS_CLONE3:            {"clone3", noFile, 0},
+	unix.SYS_EXIT_GROUP:        {"exit_group", noFile, 0},
+	unix.SYS_SYNC:              {"sync", noFile, 0},
+	unix.SYS_MSYNC:             {"msync", noFile, 0},
+	unix.SYS_MUNMAP:            {"munmap", noFile, 0},
+	unix.SYS_MADVISE:           {"madvise", noFile, 0},
+	unix.SYS_MLOCK:             {"mlock", noFile, 0},
+	unix.SYS_IO_SUBMIT:         {"io_submit", noFile, 0},
+	unix.SYS_PROCESS_VM_READV:  {"process_vm_readv", noFile, 0},
+	unix.SYS_PROCESS_VM_WRITEV: {"process_vm_writev", noFile, 0},
+	unix.SYS_SCHED_YIELD:       {"sched_yield", noFile, 0},
+	unix.SYS_GETRANDOM:         {"getrandom", noFile, 0},
+}

@@ -1,0 +1,113 @@
+package procwatch
+
+import (
+	"errors"
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/gompi-hpc/gompi/test/testcluster"
+)
+
+func startSleeper(t *testing.T) (*exec.Cmd, *Process) {
+	t.Helper()
+	child := exec.Command("sleep", "1000")
+	if err := child.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _, _ = child.Process.Kill(), child.Wait() })
+	p, err := Open(child.Process.Pid)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(p.Close)
+	return child, p
+}
+
+func TestProcessIsFollowedToItsEnd(t *testing.T) {
+	t.Log(CheckPidfd())
+	child, p := startSleeper(t)
+	if p.Exited() {
+		t.Fatal("a live process has exited")
+	}
+	p.Signal(syscall.SIGTERM)
+	if !p.Wait() || !p.Exited() {
+		t.Fatal("the exit was missed")
+	}
+	if status, known := p.Status(); !known || status.Signal() != syscall.SIGTERM {
+		t.Errorf("got the status %#x, %v", status, known)
+	}
+	_ = child.Wait()
+	if _, err := Open(child.Process.Pid); !errors.Is(err, syscall.ESRCH) || !p.Exited() {
+		t.Errorf("once it is reaped, Open gives %v and Exited %v", err, p.Exited())
+	}
+}
+
+func TestProcessThatSucceededHasAStatusBeforeItIsReaped(t *testing.T) {
+	child := exec.Command("true")
+	if err := child.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = child.Wait() })
+	p, err := Open(child.Process.Pid)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer p.Close()
+	p.Wait()
+	if status, known := p.Status(); !known || status != 0 {
+		t.Errorf("got the status %#x, %v", status, known)
+	}
+}
+
+func TestProcessWaitEndsAtClose(t *testing.T) {
+	_, p := startSleeper(t)
+	go p.Close()
+	if p.Wait() {
+		t.Error("a live process has exited")
+	}
+}
+
+func TestOldKernels(t *testing.T) {
+	for kind, lack := range map[string]string{
+		"no-pidfd":         "pidfd_open: function not implemented",
+		"unpollable-pidfd": "pidfd_open: poll says that a live process has exited",
+	} {
+		args := append(testcluster.OldKernel(t, kind), os.Args[0], "-test.v", "-test.run=^TestProcess")
+		out, err := exec.Command(args[0], args[1:]...).CombinedOutput()
+		if err != nil || !strings.Contains(string(out), lack) {
+			t.Errorf("%s: %v, and want %q in:\n%s", kind, err, lack, out)
+		}
+	}
+}
+
+func TestEveryDescendantIsKilled(t *testing.T) {
+	// Each process holds the pipe, and the inner shell is still starting more when it is killed.
+	const script = `sh -c 'for i in $(seq 300); do sleep 60 & [ $i != 100 ] || echo; done; wait' & exec sleep 60 >&-`
+	root := exec.Command("sh", "-c", script)
+	root.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	r, w, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer r.Close()
+	root.Stdout = w
+	if err := errors.Join(root.Start(), w.Close()); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _, _ = syscall.Kill(-root.Process.Pid, syscall.SIGKILL), root.Wait() })
+	_ = r.SetReadDeadline(time.Now().Add(30 * time.Second))
+	if _, err := r.Read(make([]byte, 1)); err != nil {
+		t.Fatal(err)
+	}
+	_ = root.Process.Signal(syscall.SIGSTOP)
+	KillDescendants(root.Process.Pid)
+	_ = root.Process.Kill()
+	if _, err := io.ReadAll(r); err != nil {
+		t.Errorf("a descendant is left: %v", err)
+	}
+}

@@ -1,0 +1,15 @@
+cmake_minimum_required(VERSION 3.12)
+project(found C CXX Fortran)
+
+find_package(MPI 4.1 REQUIRED)
+if(NOT (MPI_Fortran_HAVE_F77_HEADER AND MPI_Fortran_HAVE_F90_MODULE AND MPI_Fortran_HAVE_F08_MODULE))
+  message(FATAL_ERROR "one of Fortran's three bindings was not found")
+endif()
+file(WRITE "${CMAKE_BINARY_DIR}/mpiexec-path" "${MPIEXEC_EXECUTABLE}")
+
+add_executable(in_c datatypes.c)
+target_link_libraries(in_c MPI::MPI_C)
+add_executable(in_cxx throw.cc)
+target_link_libraries(in_cxx MPI::MPI_CXX)
+add_executable(in_fortran header.f)
+target_link_libraries(in_fortran MPI::MPI_Fortran)
