@@ -1,0 +1,35 @@
+package transport
+
+// RDMA is a transport whose device reads and writes a peer's registered memory.
+// Unlike the other methods, these leave memory in the device's use after they return.
+//
+// Transfers are not ordered, among themselves or with frames. One that fails costs the link.
+type RDMA interface {
+	// Register opens memory, which is not empty, to the peers' Reads, and if writable to
+	// their Writes. It returns nil if it cannot: frames must then carry the bytes.
+	Register(memory []byte, writable bool) Region
+	// Read starts to fill dst, which is not empty, from a peer's region.
+	// It returns false, having done nothing, if frames must carry the bytes.
+	Read(peer int, dst []byte, from Remote, done Completion) bool
+	// Write is Read in the other direction. It completes once the bytes are in the peer's memory.
+	Write(peer int, src []byte, to Remote, done Completion) bool
+}
+
+// A Region is registered memory.
+type Region interface {
+	// Remote names the region's first byte.
+	Remote() Remote
+	// Close ends the registration. A transfer that a peer has begun may outlast it, so
+	// the memory is free again only when the peers have said that they have finished.
+	Close()
+}
+
+// Remote names a byte of a peer's region. The later bytes follow it in Address.
+type Remote struct{ Address, Key uint64 }
+
+// A Completion hears of the end of a Read or a Write.
+type Completion interface {
+	// Transferred is called once, from inside Poll or Close, when the device has
+	// let go of the memory. After an error the memory that was to be filled may hold anything.
+	Transferred(err error)
+}
