@@ -2,6 +2,7 @@ package coll
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"math"
 
@@ -63,6 +64,7 @@ func (r *Runner) wait() {
 		}
 		if !t.request.Done() {
 			t.request.Abandon(r.call.Err)
+			_ = r.e.Wait(context.Background(), r.name, t.request) // a device may be using the buffer
 		}
 		t.request.Release()
 	}

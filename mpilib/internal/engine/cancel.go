@@ -31,7 +31,7 @@ type cancellation struct {
 // peer responds. A send that its peer knows of is retracted. It revokes the communicator
 // if the message can be neither moved, retracted nor put back.
 func (r *Request) Cancel(cause error) {
-	if r.cancelled.cause != nil {
+	if r.cancelled.cause != nil || r.state == reading {
 		return
 	}
 	e := r.comm.e
@@ -80,7 +80,7 @@ func (r *Request) Conclude(cause error) {
 
 // Matched reports whether r has met the other side of its transfer.
 func (r *Request) Matched() bool {
-	return r.state == receiving || r.state == streaming || r.Done() && r.Err == nil && r.rank != NoRank
+	return r.state == receiving || r.state == reading || r.state == streaming || r.Done() && r.Err == nil && r.rank != NoRank
 }
 
 func (r *Request) halfDone() bool {
@@ -120,7 +120,8 @@ func (e *Engine) review() {
 		r := ref.r
 		c := &r.cancelled
 		c.quiet++
-		if r.copying || c.chunks != r.peer.chunks && r.Matched() {
+		// A revocation would not end a read of the send's region any sooner.
+		if r.copying || r.region != nil || c.chunks != r.peer.chunks && r.Matched() {
 			c.quiet, c.chunks = 0, r.peer.chunks
 		}
 		if c.quiet >= reviewsToPutBack {
@@ -139,12 +140,14 @@ func (e *Engine) review() {
 }
 
 // Abandon ends r with err and tells nobody: the caller sees to it that the peer
-// does not wait for the rest. A request with an owner may take a moment longer.
+// does not wait for the rest. A request with an owner may take a moment longer,
+// and one whose buffer a device is using waits for that.
 func (r *Request) Abandon(err error) {
 	switch {
 	case r.Done():
 	case r.owner != nil:
 		r.owner.Cancel(err)
+	case r.release(err):
 	case r.state == queued && r.frame.begun && !r.frame.isRTS():
 		r.sendFromCopy()
 	default:

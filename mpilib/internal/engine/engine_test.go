@@ -171,8 +171,8 @@ func TestCreditBoundsWhatAReceiverKeeps(t *testing.T) {
 
 // FuzzFrames plays a peer that sends anything, to a rank with transfers in every state.
 func FuzzFrames(f *testing.F) {
-	for kind := kindEager; kind <= kindGoodbye; kind++ {
-		for _, length := range []uint32{0, 8, rtsSize} {
+	for kind := kindEager; kind <= kindInvalidate; kind++ {
+		for _, length := range []uint32{0, 8, rtsSize, rtsSize + offerSize} {
 			h := transport.Header{Kind: kind, Context: WorldID, Source: 1, Stamp: 4, Length: length}
 			f.Add(append(h.Bytes()[:], bytes.Repeat([]byte{1}, int(length))...))
 		}

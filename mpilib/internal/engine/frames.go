@@ -10,17 +10,18 @@ import (
 
 // The kinds of frame. docs/internals/messages.md gives each one's fields.
 const (
-	withdrawn   transport.Kind = 0 // marks a queued frame that is no longer to be sent
-	kindEager   transport.Kind = 1 // a whole message
-	kindRTS     transport.Kind = 2 // request to send: announces a message that waits to be matched
-	kindCTS     transport.Kind = 3 // clear to send: asks for the bytes of that message
-	kindData                   = transport.Data
-	kindDone    transport.Kind = 5  // the receiver needs no more Data
-	kindCredit  transport.Kind = 6  // eager messages have been consumed
-	kindRevoke  transport.Kind = 7  // a communicator is unusable
-	kindWatch   transport.Kind = 8  // only makes a link, or wakes the receiver
-	kindGoodbye transport.Kind = 9  // the sender has finished
-	kindRetract transport.Kind = 10 // the sender of an RTS asks for it back
+	withdrawn      transport.Kind = 0 // marks a queued frame that is no longer to be sent
+	kindEager      transport.Kind = 1 // a whole message
+	kindRTS        transport.Kind = 2 // request to send: announces a message that waits to be matched
+	kindCTS        transport.Kind = 3 // clear to send: asks for the bytes of that message
+	kindData                      = transport.Data
+	kindDone       transport.Kind = 5  // the receiver needs no more Data
+	kindCredit     transport.Kind = 6  // eager messages have been consumed
+	kindRevoke     transport.Kind = 7  // a communicator is unusable
+	kindWatch      transport.Kind = 8  // only makes a link, or wakes the receiver
+	kindGoodbye    transport.Kind = 9  // the sender has finished
+	kindRetract    transport.Kind = 10 // the sender of an RTS asks for it back
+	kindInvalidate transport.Kind = 11 // the sender of an RTS asks that its memory be read no more
 )
 
 // frame is a stored frame: one that waits for room on a link, or an arrival
@@ -123,11 +124,11 @@ type rts struct {
 
 const rtsSize = 32
 
-func (o *rts) encode(b *[rtsSize]byte) {
-	binary.NativeEndian.PutUint64(b[0:], o.size)
-	binary.NativeEndian.PutUint64(b[8:], o.request)
-	binary.NativeEndian.PutUint64(b[16:], o.address)
-	binary.NativeEndian.PutUint64(b[24:], o.guard)
+func (o *rts) append(b []byte) []byte {
+	b = binary.NativeEndian.AppendUint64(b, o.size)
+	b = binary.NativeEndian.AppendUint64(b, o.request)
+	b = binary.NativeEndian.AppendUint64(b, o.address)
+	return binary.NativeEndian.AppendUint64(b, o.guard)
 }
 
 func decodeRTS(b []byte) rts {

@@ -280,7 +280,9 @@ func (e *Engine) receiveMatched(r *Request, p *peer, h *transport.Header, payloa
 		return
 	}
 	if h.Kind == kindRTS {
-		e.clearToSend(r, p, decodeRTS(payload), onArrival)
+		if !e.read(r, p, payload) {
+			e.clearToSend(r, p, decodeRTS(payload), onArrival)
+		}
 		return
 	}
 	r.data.Unpack(payload[:r.Stored], 0)

@@ -40,10 +40,8 @@ func (c lone) arrive(m message) {
 		c.e.Deliver(m.source, &h, nil)
 		return
 	}
-	var payload [rtsSize]byte
-	(&rts{size: 1, request: m.id}).encode(&payload)
 	h.Kind, h.Length = kindRTS, rtsSize
-	c.e.Deliver(m.source, &h, payload[:])
+	c.e.Deliver(m.source, &h, (&rts{size: 1, request: m.id}).append(nil))
 }
 
 func (c lone) retract(m message) {

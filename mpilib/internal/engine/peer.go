@@ -46,6 +46,8 @@ type peer struct {
 
 	lease *transport.Lease // nil unless its link is lent
 	lent  int64            // the credit that the lease began with
+
+	rdmaPeer
 }
 
 func (p *peer) setLink(t transport.Transport) {
@@ -54,6 +56,7 @@ func (p *peer) setLink(t transport.Transport) {
 	p.puller, _ = t.(transport.Puller)
 	p.sharer, _ = t.(transport.Sharer)
 	p.lessor, _ = t.(transport.Lessor)
+	p.rdma, _ = t.(transport.RDMA)
 }
 
 func (e *Engine) peer(index int) *peer {

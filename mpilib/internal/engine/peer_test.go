@@ -46,7 +46,7 @@ func TestARefusedCallIsAFailureOnlyIfThePeerIsWanted(t *testing.T) {
 }
 
 func TestAFrameOfUnknownKindEndsTheLink(t *testing.T) {
-	for _, kind := range []transport.Kind{withdrawn, kindRetract + 1} {
+	for _, kind := range []transport.Kind{withdrawn, kindInvalidate + 1} {
 		e := newPair().comms[0].e
 		e.Deliver(1, &transport.Header{Kind: kind}, nil)
 		if err := e.PeerErr(1); err == nil || !strings.Contains(err.Error(), "unknown kind") {

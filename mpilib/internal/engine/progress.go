@@ -140,6 +140,8 @@ func (e *Engine) dispatch(p *peer, h *transport.Header, payload []byte) {
 		e.onDone(p, h)
 	case kindRetract:
 		e.onRetract(p, h)
+	case kindInvalidate:
+		e.onInvalidate(p, h)
 	case kindCredit:
 		e.onCredit(p, h)
 	case kindRevoke:
@@ -159,7 +161,7 @@ func (e *Engine) dispatch(p *peer, h *transport.Header, payload []byte) {
 
 func (e *Engine) onMessage(p *peer, h *transport.Header, payload []byte) error {
 	switch {
-	case h.Kind == kindRTS && (len(payload) != rtsSize || decodeRTS(payload).size > math.MaxInt):
+	case h.Kind == kindRTS && (len(payload) != rtsSize && len(payload) != rtsSize+offerSize || decodeRTS(payload).size > math.MaxInt):
 		return errors.New("it sent a malformed RTS")
 	case Lane(h.Lane) < laneCount:
 		p.ahead = 0

@@ -118,8 +118,7 @@ func (e *Engine) unmatch(r *Request) *frame {
 		Source: int32(s.Source), Tag: int32(s.Tag), Type: s.Type.Code, Width: s.Type.Size, Stamp: s.Stamp,
 	}
 	o := rts{size: uint64(s.Bytes)}
-	o.encode(&e.small)
-	f := e.frames.get(&h, e.small[:])
+	f := e.frames.get(&h, o.append(e.small[:0]))
 	f.peer, f.order = r.peer, r.order
 	f.rest = rest
 	r.Status, r.Stored = Status{}, 0

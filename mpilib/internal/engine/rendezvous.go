@@ -21,7 +21,7 @@ import (
 //
 // On one node the receiver may instead read the sender's memory, at once or when
 // the Data stops coming (copy.go), and answer Done. It also answers Done, with a tag that
-// says why, if it can no longer use the communicator.
+// says why, if it can no longer use the communicator. For a link with RDMA see rdma.go.
 
 // cacheable is how much may be arriving at once and still be expected to be in
 // the last-level cache when the program reads it.
@@ -113,7 +113,7 @@ func (e *Engine) finishReceive(r *Request) {
 func (e *Engine) onCTS(p *peer, h *transport.Header, payload []byte) error {
 	r := e.requests.find(h.Context, p)
 	switch {
-	case r == nil || r.state != awaitingCTS:
+	case r == nil || !r.sending || r.onAnswer(false) || r.state != awaitingCTS:
 		return nil // abandoned
 	case len(payload) != 8 || h.Stamp == 0 || h.Stamp > uint64(r.data.Size()):
 		return errors.New("it asked for bytes that were not announced")
@@ -130,11 +130,12 @@ func (e *Engine) onCTS(p *peer, h *transport.Header, payload []byte) error {
 
 // The tags of a Done frame.
 const (
-	doneReceived  = 0
-	doneClosed    = 1 // the receiver has closed the communicator
-	doneBroken    = 2 // a failure has taken the communicator from the receiver
-	doneFinished  = 3 // the receiver has finished, and kept no receive for the message
-	doneRetracted = 4 // the sender asked for the message back
+	doneReceived    = 0
+	doneClosed      = 1 // the receiver has closed the communicator
+	doneBroken      = 2 // a failure has taken the communicator from the receiver
+	doneFinished    = 3 // the receiver has finished, and kept no receive for the message
+	doneRetracted   = 4 // the sender asked for the message back
+	doneInvalidated = 5 // the receiver will not read the sender's memory
 )
 
 // refuse accounts for a message that nothing can receive. A collective's sender
@@ -158,7 +159,8 @@ func (e *Engine) refuse(p *peer, h *transport.Header, payload []byte) {
 func (e *Engine) onDone(p *peer, h *transport.Header) {
 	r := e.requests.find(h.Context, p)
 	switch {
-	case r == nil || r.state != awaitingCTS && r.state != streaming:
+	case r == nil || !r.sending || r.onAnswer(h.Tag == doneReceived):
+	case r.state != awaitingCTS && r.state != streaming:
 	case h.Tag == doneReceived:
 		r.detach()
 		r.Complete(nil)

@@ -34,6 +34,8 @@ const (
 	queued      // a send whose first frame waits for the link
 	awaitingCTS // a send that waits to be matched
 	streaming   // a send that has had its CTS
+	reading     // a receive whose buffer a device is filling
+	releasing   // abandoned, but a device may yet use its buffer
 	owned       // completed by its owner
 )
 
@@ -80,6 +82,8 @@ type Request struct {
 	waiters  *waiter // parked until it is done
 	waitList *WaitList
 	position int32 // in waitList
+
+	rdmaRequest
 }
 
 // requestRef names a request that may be released meanwhile.

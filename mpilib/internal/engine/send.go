@@ -115,10 +115,10 @@ func (e *Engine) sendRTS(r *Request, stamp uint64, mode Mode) {
 		o.guard = goruntime.HeapAddress(&r.guard)
 		r.guard.Store(r.id)
 	}
-	o.encode(&e.small)
-	r.comm.fillHeader(kindRTS, r.lane, &r.data, r.tag, stamp, rtsSize)
+	payload := r.offerRegion(o.append(e.small[:0]))
+	r.comm.fillHeader(kindRTS, r.lane, &r.data, r.tag, stamp, len(payload))
 	r.moved = 0
-	e.transmit(r.peer, e.small[:], r, mode&More != 0)
+	e.transmit(r.peer, payload, r, mode&More != 0)
 	if mode&More == 0 && r.state == awaitingCTS {
 		e.sendAhead(r)
 	}

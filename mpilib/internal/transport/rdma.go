@@ -4,6 +4,7 @@ package transport
 // Unlike the other methods, these leave memory in the device's use after they return.
 //
 // Transfers are not ordered, among themselves or with frames. One that fails costs the link.
+// Read, Disconnect and Region.Close may be called from inside a call to the Engine or a Completion.
 type RDMA interface {
 	// Register opens memory, which is not empty, to the peers' Reads, and if writable to
 	// their Writes. It returns nil if it cannot: frames must then carry the bytes.
@@ -13,6 +14,10 @@ type RDMA interface {
 	Read(peer int, dst []byte, from Remote, done Completion) bool
 	// Write is Read in the other direction. It completes once the bytes are in the peer's memory.
 	Write(peer int, src []byte, to Remote, done Completion) bool
+	// Disconnect gives up on a peer. Later Polls end its transfers, within seconds, and report it as Lost.
+	Disconnect(peer int)
+	// Shutdown ends every link and transfer, and may block for a moment. Only Close and Region.Close follow it.
+	Shutdown()
 }
 
 // A Region is registered memory.
@@ -29,7 +34,7 @@ type Remote struct{ Address, Key uint64 }
 
 // A Completion hears of the end of a Read or a Write.
 type Completion interface {
-	// Transferred is called once, from inside Poll or Close, when the device has
+	// Transferred is called once, from inside Poll or Shutdown, when the device has
 	// let go of the memory. After an error the memory that was to be filled may hold anything.
 	Transferred(err error)
 }
