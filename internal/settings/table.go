@@ -58,8 +58,8 @@ var Table = []Setting{
 	},
 	{
 		Name: "GOMPI_TRANSPORT", Default: defaultTransports,
-		Allowed: "a list of shm and tcp, or ^ and the one to leave out",
-		Help:    "How Go ranks may reach each other.",
+		Allowed: "a list of shm, tcp and ofi, or ^ and the one of the first two to leave out",
+		Help:    "How ranks on gompi's library may reach each other.",
 		set:     field(parseTransports, func(s *Settings) *[]string { return &s.Transports }),
 	},
 	{

@@ -9,7 +9,7 @@ import (
 const defaultTransports = "shm,tcp"
 
 // knownTransports are the names that GOMPI_TRANSPORT may hold.
-var knownTransports = strings.Split(defaultTransports, ",")
+var knownTransports = strings.Split(defaultTransports+",ofi", ",")
 
 // AllowTransport lets GOMPI_TRANSPORT name a transport that this program has registered.
 // It is not used unless named. It is called only while packages are initialised.

@@ -28,10 +28,13 @@ func (s *Session) startTransports() error {
 	s.reach = map[string]transport.Reach{}
 	reachesJob := s.env.Size == 1
 	for _, d := range drivers {
-		if d.Reach == transport.OwnNode && len(s.env.LocalRanks) == 1 {
-			continue
+		if d.Reach == transport.OwnNode && len(s.env.LocalRanks) == 1 || d.Reach == transport.OwnJob && reachesJob {
+			continue // it would have nobody to reach
 		}
 		t, err := d.Open(s.e, s.transportConfig())
+		if err != nil && d.Required {
+			return errors.Join(fmt.Errorf("GOMPI_TRANSPORT names %s: %w", d.Name, err), s.e.Start(open...))
+		}
 		if err != nil {
 			failures = append(failures, fmt.Errorf("%s: %w", d.Name, err))
 			continue
@@ -62,7 +65,7 @@ func (s *Session) transportConfig() transport.Config {
 		Self: s.self(), Size: s.env.Size, LocalRanks: len(s.env.LocalRanks), Host: s.env.Host, Settings: s.settings,
 		Secret: s.env.Key, SecretOf: s.contacts.secret,
 		Loopback: s.staysOnLoopback(), InProcess: s.config.InProcess != nil,
-		Fail: s.transportFailed,
+		Fail: s.transportFailed, Debug: s.debug,
 	}
 }
 

@@ -69,9 +69,7 @@ func (e *Engine) lose(p *peer, fate Fate, cause error) {
 		p.err = e.peerError(p, fate, cause)
 	}
 	p.gone, e.unsettled = true, true
-	if p.rdma != nil {
-		p.rdma.Disconnect(p.index)
-	}
+	e.disconnect(p)
 	if p.proved { // otherwise SeekProof needs its address
 		e.reportUnneeded(p)
 	}

@@ -37,6 +37,7 @@ func (e *Engine) prove(p *peer) {
 	p.proved, e.unsettled = true, true
 	if p.gone {
 		e.reportUnneeded(p)
+		e.disconnect(p)
 	}
 	for _, f := range e.onProof {
 		e.due = append(e.due, func() { f(p.index) })

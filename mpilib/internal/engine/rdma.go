@@ -25,7 +25,11 @@ type offer struct {
 	invalidations uint64 // how many Invalidate frames came before it. A later one makes it void
 }
 
-const offerSize = 24
+const (
+	offerSize = 24
+	// A shorter message is copied sooner than it is registered.
+	shortestRead = 64 << 10
+)
 
 func (o offer) append(b []byte) []byte {
 	b = binary.NativeEndian.AppendUint64(b, o.Address)
@@ -72,10 +76,18 @@ func (e *Engine) Register(memory []byte, writable bool) transport.Region {
 	return nil
 }
 
+// disconnect has the device give back the buffers of a peer that is gone.
+func (e *Engine) disconnect(p *peer) {
+	if p.rdma != nil {
+		p.rdma.Disconnect(p.index, p.proved)
+		e.interruptSleep()
+	}
+}
+
 // offerRegion adds to the RTS of a send where its receiver can read it, if the message is worth that.
 func (r *Request) offerRegion(payload []byte) []byte {
 	p := r.peer
-	if p.rdma == nil || r.data.Layout != nil || len(r.data.Bytes) <= p.limits.Eager {
+	if p.rdma == nil || r.data.Layout != nil || len(r.data.Bytes) < shortestRead {
 		return payload
 	}
 	r.region = p.rdma.Register(r.data.Bytes, false)

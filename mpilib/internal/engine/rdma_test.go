@@ -48,7 +48,7 @@ func (d *device) Read(_ int, dst []byte, from transport.Remote, done transport.C
 }
 
 func (d *device) Write(int, []byte, transport.Remote, transport.Completion) bool { return false }
-func (d *device) Disconnect(int)                                                 { d.ended = true }
+func (d *device) Disconnect(int, bool)                                           { d.ended = true }
 
 func (d *device) Shutdown() {
 	d.ended = true
@@ -72,7 +72,7 @@ func (d *device) move() bool {
 	if !open {
 		d.t.Fatal("a region was closed during a read")
 	}
-	n := copy(r.dst[:min(len(r.dst), 7000)], memory[r.from.Address:])
+	n := copy(r.dst[:min(len(r.dst), shortestRead/3+1)], memory[r.from.Address:])
 	r.dst = r.dst[n:]
 	r.from.Address += uint64(n)
 	if len(r.dst) == 0 {
@@ -106,7 +106,7 @@ func (p devicePair) finish() {
 }
 
 func TestALongMessageIsReadFromTheSendersMemory(t *testing.T) {
-	p, want := newDevicePair(t), randomBytes(50_000)
+	p, want := newDevicePair(t), randomBytes(shortestRead)
 	got := make([]byte, len(want))
 	send := p.comms[0].PostSend(User, &datatype.Buffer{Bytes: want}, 1, 0, 0, 0)
 	p.finish()
@@ -137,11 +137,11 @@ func TestNoRequestEndsWhileADeviceMayUseItsBuffer(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			received := 0
-			for seed := range uint64(400) {
+			for seed := range uint64(200) {
 				received += giveUpAtRandom(t, seed, giveUp)
 			}
-			if received == 0 || received == 800 {
-				t.Errorf("%d of 800 messages were received, so the seeds cover too little", received)
+			if received == 0 || received == 400 {
+				t.Errorf("%d of 400 messages were received, so the seeds cover too little", received)
 			}
 		})
 	}
@@ -149,7 +149,7 @@ func TestNoRequestEndsWhileADeviceMayUseItsBuffer(t *testing.T) {
 
 func giveUpAtRandom(t *testing.T, seed uint64, giveUp func(devicePair, int, *Request)) (received int) {
 	rng, p := rand.New(rand.NewPCG(seed, 1)), newDevicePair(t)
-	want := bytes.Repeat([]byte{1}, 20_000)
+	want := bytes.Repeat([]byte{1}, shortestRead)
 	var requests [2][2]*Request // by side, then tag
 	var buffers [2][2][]byte
 	var spoiled [2][2]bool

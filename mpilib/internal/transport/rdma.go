@@ -15,7 +15,8 @@ type RDMA interface {
 	// Write is Read in the other direction. It completes once the bytes are in the peer's memory.
 	Write(peer int, src []byte, to Remote, done Completion) bool
 	// Disconnect gives up on a peer. Later Polls end its transfers, within seconds, and report it as Lost.
-	Disconnect(peer int)
+	// It is called again, with ended set, if the peer later proves to have ended.
+	Disconnect(peer int, ended bool)
 	// Shutdown ends every link and transfer, and may block for a moment. Only Close and Region.Close follow it.
 	Shutdown()
 }

@@ -23,6 +23,10 @@ const (
 type Driver struct {
 	Name  string // in lower case, as in GOMPI_TRANSPORT and [Transport.Name]
 	Reach Reach
+	// Required makes a failure to open it an error, even if the others could do its work.
+	Required bool
+	// With, if set, names a transport that is selected along with it, for the peers beyond its reach.
+	With string
 	// Open makes one rank's transport. It links to nobody.
 	Open func(engine Engine, config Config) (Transport, error)
 }
@@ -46,6 +50,8 @@ type Config struct {
 
 	// Fail ends the job, because peers can no longer reach this rank. It is called without the lock.
 	Fail func(err error)
+	// Debug, if set, writes a line of the debug log.
+	Debug func(format string, args ...any)
 }
 
 var drivers = map[string]Driver{}
@@ -67,12 +73,23 @@ func Select(names []string) ([]Driver, error) {
 	for _, name := range names {
 		d, ok := drivers[name]
 		if !ok {
-			return nil, fmt.Errorf("GOMPI_TRANSPORT names %s, but the program was built without it", name)
+			return nil, errNotBuilt(name)
 		}
 		selected = append(selected, d)
+		if d.With != "" && !slices.Contains(names, d.With) {
+			selected = append(selected, drivers[d.With])
+		}
 	}
 	slices.SortFunc(selected, func(a, b Driver) int {
 		return cmp.Or(cmp.Compare(a.Reach, b.Reach), cmp.Compare(a.Name, b.Name))
 	})
 	return selected, nil
+}
+
+func errNotBuilt(name string) error {
+	err := fmt.Errorf("GOMPI_TRANSPORT names %s, but the program was built without it", name)
+	if name == "ofi" {
+		return fmt.Errorf("%w; import github.com/gompi-hpc/gompi/mpilib/ofi, and build with cgo", err)
+	}
+	return err
 }

@@ -122,6 +122,13 @@ func Open(t testing.TB, driver transport.Driver, n int) []*Rank {
 	for i := range ranks {
 		ranks[i] = openRank(t, driver, i, n, "the step's key")
 	}
+	t.Cleanup(func() {
+		var closing sync.WaitGroup // as in a job, since a transport may wait for its peers
+		for _, r := range ranks {
+			closing.Go(r.Close)
+		}
+		closing.Wait()
+	})
 	return ranks
 }
 
@@ -187,6 +194,31 @@ func Crossed(t testing.TB, driver transport.Driver) (a, b *Rank) {
 		t.Fatal("Dial returned before Attach")
 	}
 	return a, b
+}
+
+// Connect passes a frame each way between linked ranks, and forgets it. A transport may refuse frames until then.
+func Connect(a, b *Rank) {
+	for _, way := range [][2]*Rank{{a, b}, {b, a}} {
+		from, to := way[0], way[1]
+		for !from.Send(to.ID.Rank, nil) {
+			Step(a, b)
+		}
+		for len(to.Frames[from.ID.Rank]) == 0 {
+			Step(a, b)
+		}
+		delete(to.Frames, from.ID.Rank)
+	}
+}
+
+// fallAsleep polls, as the engine does, until the rank is armed and its descriptor is not readable.
+func (r *Rank) fallAsleep() bool {
+	for deadline := time.Now().Add(patience); time.Now().Before(deadline); r.Transport.Poll() {
+		if r.Transport.Arm() && !r.Readable(0) {
+			return true
+		}
+		r.Transport.Disarm()
+	}
+	return false
 }
 
 // patience is how long a test waits for what must come.

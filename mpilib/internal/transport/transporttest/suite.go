@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"math/rand/v2"
 	"runtime"
+	"sync"
 	"testing"
 	"time"
 
@@ -35,6 +36,9 @@ func Run(t *testing.T, driver transport.Driver, wrongToken func(address []byte) 
 	}
 	if _, ok := sample.(transport.Puller); ok {
 		tests = append(tests, test{"Puller", pullChecksItsGuard})
+	}
+	if _, ok := sample.(transport.RDMA); ok {
+		tests = append(tests, test{"RDMA/Transfers", transfersMoveTheRightBytes}, test{"RDMA/Loss", transfersEndWithTheirPeer}, test{"RDMA/Shutdown", shutdownEndsTransfers})
 	}
 	if _, ok := sample.(transport.Prober); ok {
 		tests = append(tests, test{"Prober", findDeadFindsOnlyTheDead})
@@ -133,18 +137,37 @@ func manyPeersKeepTheirOwnOrder(t *testing.T, driver transport.Driver) {
 	stream(t, ranks[0], ranks[1:], 500)
 }
 
+// hasDevice reports whether a frame that was taken may need polls of its sender's, as a provider's manual progress does.
+func hasDevice(r *Rank) bool {
+	_, has := r.Transport.(transport.RDMA)
+	return has
+}
+
+// sendBurst sends empty frames, each with more to follow.
+func sendBurst(from, to *Rank, frames int) {
+	for range frames {
+		for from.Transport.Send(to.ID.Rank, &transport.Header{Kind: Whole}, nil, true) != transport.Taken {
+			if !hasDevice(from) {
+				from.t.Fatal("an empty link refused a short frame")
+			}
+			Step(from, to)
+		}
+	}
+}
+
 func heldFramesLeave(t *testing.T, driver transport.Driver) {
 	a, b := Crossed(t, driver)
+	Connect(a, b)
+	awake := []*Rank{b}
+	if hasDevice(a) {
+		awake = append(awake, a)
+	}
 	const burst = 50
 	for round := 1; round <= 20; round++ {
-		for range burst {
-			if a.Transport.Send(1, &transport.Header{Kind: Whole}, nil, true) != transport.Taken {
-				t.Fatal("an empty link refused a short frame")
-			}
-		}
+		sendBurst(a, b, burst)
 		runtime.GC() // it must cope with whatever does the sending
 		for len(b.Frames[0]) < round*burst {
-			Step(b)
+			Step(awake...)
 		}
 	}
 }
@@ -152,7 +175,8 @@ func heldFramesLeave(t *testing.T, driver transport.Driver) {
 func sleepersAreWoken(t *testing.T, driver transport.Driver) {
 	ranks := Star(t, driver, 2)
 	reader, writer := ranks[0], ranks[1]
-	if !reader.Transport.Arm() || reader.Readable(0) {
+	Connect(writer, reader)
+	if !reader.fallAsleep() {
 		t.Fatal("an idle rank cannot sleep")
 	}
 	payload := make([]byte, writer.Transport.Limits().Eager)
@@ -163,12 +187,12 @@ func sleepersAreWoken(t *testing.T, driver transport.Driver) {
 		t.Error("a frame did not wake its reader")
 	}
 	reader.Transport.Disarm()
-	if reader.Transport.Arm() && !reader.Readable(0) {
+	if reader.Transport.Arm() && !reader.Readable(patience) {
 		t.Error("a rank may sleep with frames waiting")
 	}
 	reader.Transport.Disarm()
 
-	if !writer.Transport.Arm() {
+	if !writer.fallAsleep() {
 		t.Fatal("a rank that waits for room cannot sleep")
 	}
 	defer writer.Transport.Disarm()
@@ -183,10 +207,15 @@ func lossComesAfterTheLastFrame(t *testing.T, driver transport.Driver) {
 	ranks := Star(t, driver, 3)
 	survivor := ranks[0]
 	const frames = 100
-	for range frames {
-		ranks[1].Transport.Send(0, &transport.Header{Kind: Whole}, nil, true)
+	Connect(ranks[1], survivor)
+	Connect(ranks[2], survivor)
+	sendBurst(ranks[1], survivor, frames)
+	var closing sync.WaitGroup
+	defer closing.Wait()
+	closing.Go(ranks[1].Close)
+	if !hasDevice(survivor) { // otherwise it waits for the survivor to confirm its frames
+		closing.Wait()
 	}
-	ranks[1].Close()
 	for deadline := time.Now().Add(patience); survivor.Losses[1] == nil; survivor.Transport.Poll() {
 		if prober, ok := survivor.Transport.(transport.Prober); ok {
 			prober.FindDead()
@@ -198,9 +227,9 @@ func lossComesAfterTheLastFrame(t *testing.T, driver transport.Driver) {
 	if got := len(survivor.Frames[1]); got != frames {
 		t.Errorf("%d frames came before the loss, want %d", got, frames)
 	}
-	ranks[2].Send(0, nil)
+	sendBurst(ranks[2], survivor, 1)
 	for len(survivor.Frames[2]) == 0 && len(survivor.Losses) == 1 {
-		Step(survivor)
+		Step(survivor, ranks[2])
 	}
 	if len(survivor.Losses) > 1 {
 		t.Errorf("it also lost another link: %v", survivor.Losses)

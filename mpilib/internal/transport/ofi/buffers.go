@@ -1,0 +1,100 @@
+//go:build linux && cgo
+
+package ofi
+
+import (
+	"errors"
+	"slices"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/gompi-hpc/gompi/internal/net/libfabric"
+	"github.com/gompi-hpc/gompi/mpilib/internal/transport"
+)
+
+// envelope starts every message on the fabric. The frame's payload follows.
+type envelope struct {
+	token    uint64 // the receiver's
+	source   uint32 // the sender's rank
+	sequence uint32 // counts the frames of one link
+	header   transport.Header
+}
+
+const (
+	envelopeSize = int(unsafe.Sizeof(envelope{}))
+	bufferSize   = libfabric.MinMessage
+	maxPayload   = bufferSize - envelopeSize
+	blockBuffers = 64
+)
+
+func envelopeOf(message []byte) *envelope {
+	return (*envelope)(unsafe.Pointer((*[envelopeSize]byte)(message)))
+}
+
+// An operation is what the provider may have in hand: a buffer for frames, or a piece of a transfer.
+type operation struct {
+	kind    operationKind
+	context libfabric.Context
+
+	buffer       []byte
+	registration *libfabric.Registration
+	link         *link     // that a send is for
+	transfer     *transfer // that a piece belongs to
+}
+
+type operationKind uint8
+
+const (
+	sendBuffer operationKind = iota
+	receiveBuffer
+	transferPiece
+)
+
+func (t *Transport) newOperation(kind operationKind) *operation {
+	op := &operation{kind: kind}
+	t.operations = append(t.operations, op)
+	op.context = t.endpoint.NewContext(uint32(len(t.operations)))
+	return op
+}
+
+// newBlock makes buffers outside Go's heap, whose pages stay the same for as long as they are registered.
+func (t *Transport) newBlock(kind operationKind) ([]*operation, error) {
+	block, err := unix.Mmap(-1, 0, blockBuffers*bufferSize, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
+	if err != nil {
+		return nil, err
+	}
+	registration, err := t.endpoint.Register(block, libfabric.Messages)
+	if err != nil {
+		return nil, errors.Join(err, unix.Munmap(block))
+	}
+	t.blocks = append(t.blocks, block)
+	var made []*operation
+	for buffer := range slices.Chunk(block, bufferSize) {
+		op := t.newOperation(kind)
+		op.buffer, op.registration = buffer, registration
+		made = append(made, op)
+	}
+	return made, nil
+}
+
+func (t *Transport) makeBuffers() (err error) {
+	t.injected = make([]byte, maxInject)
+	t.spare, err = t.newBlock(sendBuffer)
+	if err != nil {
+		return err
+	}
+	t.unposted, err = t.newBlock(receiveBuffer)
+	if err != nil {
+		return err
+	}
+	return t.postReceives()
+}
+
+func (t *Transport) freeBuffers() (err error) {
+	for _, block := range t.blocks {
+		err = errors.Join(err, unix.Munmap(block))
+	}
+	t.blocks = nil
+	return err
+}

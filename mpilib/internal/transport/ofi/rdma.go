@@ -1,0 +1,198 @@
+//go:build linux && cgo
+
+package ofi
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"unsafe"
+
+	"github.com/gompi-hpc/gompi/internal/net/libfabric"
+	"github.com/gompi-hpc/gompi/mpilib/internal/transport"
+)
+
+const (
+	// A transfer goes in pieces, so that frames can pass between them.
+	maxPiece      = 16 << 20
+	piecesPerLink = 16
+)
+
+// region is registered memory. It is pinned meanwhile, and never cached: Go may give the pages back afterwards.
+type region struct {
+	registration *libfabric.Registration
+	pinner       runtime.Pinner
+}
+
+func (r *region) open(endpoint *libfabric.Endpoint, memory []byte, access libfabric.Access) bool {
+	if endpoint == nil || !endpoint.RMA {
+		return false
+	}
+	var err error
+	r.registration, err = endpoint.Register(memory, access)
+	if err != nil { // as at the limit of locked memory
+		return false
+	}
+	r.pinner.Pin(unsafe.SliceData(memory))
+	return true
+}
+
+// Remote implements [transport.Region].
+func (r *region) Remote() transport.Remote {
+	return transport.Remote{Address: r.registration.Address, Key: r.registration.Key}
+}
+
+// Close implements [transport.Region].
+func (r *region) Close() {
+	r.registration.Close()
+	r.pinner.Unpin()
+}
+
+// Register implements [transport.RDMA].
+func (t *Transport) Register(memory []byte, writable bool) transport.Region {
+	access := libfabric.RemoteRead
+	if writable {
+		access |= libfabric.RemoteWrite
+	}
+	r := new(region)
+	if !r.open(t.endpoint, memory, access) {
+		return nil
+	}
+	return r
+}
+
+// A transfer is a Read or a Write.
+type transfer struct {
+	region
+	link    *link
+	writing bool
+	rest    []byte           // what has not been posted
+	remote  transport.Remote // of that
+	pieces  int              // posted and not completed
+	err     error
+	done    transport.Completion // nil once it has been called
+}
+
+// transfers is the part of a Transport that they need.
+type transfers struct {
+	backlog     []*link // those with waiting transfers
+	abandoned   []*link // those that are lost, and have pieces that the provider has not given back
+	sparePieces []*operation
+}
+
+// linkTransfers is the same part of a link.
+type linkTransfers struct {
+	waiting    []*transfer // that have more to post, oldest first
+	pieces     int
+	backlogged bool
+	abandonment
+}
+
+// Read implements [transport.RDMA].
+func (t *Transport) Read(peer int, dst []byte, from transport.Remote, done transport.Completion) bool {
+	return t.begin(peer, &transfer{rest: dst, remote: from, done: done}, libfabric.LocalRead)
+}
+
+// Write implements [transport.RDMA].
+func (t *Transport) Write(peer int, src []byte, to transport.Remote, done transport.Completion) bool {
+	return t.begin(peer, &transfer{writing: true, rest: src, remote: to, done: done}, libfabric.LocalWrite)
+}
+
+func (t *Transport) begin(peer int, x *transfer, access libfabric.Access) bool {
+	l := t.links.Get(peer)
+	if l == nil || !l.usable() || !x.open(t.endpoint, x.rest, access) {
+		return false
+	}
+	x.link = l
+	l.waiting = append(l.waiting, x)
+	if !l.backlogged && !t.postWaiting(l) {
+		l.backlogged = true
+		t.backlog = append(t.backlog, l)
+	}
+	t.noteActivity()
+	return true
+}
+
+func (t *Transport) postBacklog() {
+	t.backlog = slices.DeleteFunc(t.backlog, func(l *link) bool {
+		l.backlogged = !t.postWaiting(l)
+		return !l.backlogged
+	})
+}
+
+// postWaiting returns false if there is more to post later. A link that fails ends its own transfers.
+func (t *Transport) postWaiting(l *link) bool {
+	for len(l.waiting) > 0 && l.usable() {
+		x := l.waiting[0]
+		if l.pieces == piecesPerLink {
+			return false
+		}
+		switch err := t.postPiece(x); {
+		case errors.Is(err, libfabric.ErrAgain):
+			return false
+		case err != nil:
+			t.fail(l, x.failure(err))
+		case len(x.rest) == 0:
+			l.waiting[0] = nil
+			l.waiting = l.waiting[1:]
+		}
+	}
+	return true
+}
+
+func (t *Transport) postPiece(x *transfer) error {
+	if len(t.sparePieces) == 0 {
+		t.sparePieces = append(t.sparePieces, t.newOperation(transferPiece))
+	}
+	op := t.sparePieces[len(t.sparePieces)-1]
+	n := min(len(x.rest), maxPiece, t.endpoint.MaxMessage)
+	post := t.endpoint.Read
+	if x.writing {
+		post = t.endpoint.Write
+	}
+	if err := post(x.rest[:n], x.registration, x.link.address, x.remote.Address, x.remote.Key, op.context); err != nil {
+		return err
+	}
+	t.sparePieces = t.sparePieces[:len(t.sparePieces)-1]
+	op.transfer = x
+	x.rest = x.rest[n:]
+	x.remote.Address += uint64(n)
+	x.pieces++
+	x.link.pieces++
+	return nil
+}
+
+func (x *transfer) failure(cause error) error {
+	if x.writing {
+		return fmt.Errorf("libfabric could not write to its memory: %w", cause)
+	}
+	return fmt.Errorf("libfabric could not read its memory: %w", cause)
+}
+
+func (t *Transport) onPiece(op *operation, err error) {
+	x := op.transfer
+	op.transfer = nil
+	t.sparePieces = append(t.sparePieces, op)
+	x.pieces--
+	x.link.pieces--
+	if err != nil {
+		t.fail(x.link, x.failure(err))
+	}
+	// A peer that has lost the link has let its program change the memory.
+	x.err = x.link.failure
+	if x.pieces == 0 && len(x.rest) == 0 {
+		x.end()
+	}
+}
+
+// end does nothing the second time.
+func (x *transfer) end() {
+	done := x.done
+	if done == nil {
+		return
+	}
+	x.done = nil
+	x.Close()
+	done.Transferred(x.err)
+}

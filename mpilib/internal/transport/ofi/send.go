@@ -1,0 +1,100 @@
+//go:build linux && cgo
+
+package ofi
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/gompi-hpc/gompi/internal/net/libfabric"
+	"github.com/gompi-hpc/gompi/mpilib/internal/transport"
+)
+
+const (
+	// Up to this length, the provider's own copy costs less than a completion.
+	maxInject = 512
+	// buffersPerLink keeps a slow peer from taking them all.
+	buffersPerLink = blockBuffers / 2
+)
+
+type sending struct {
+	spare      []*operation
+	starved    bool   // a frame found none, and none has come back since
+	wasStarved bool   // that was so at the last check too
+	refused    bool   // a frame has been refused since the last Poll began
+	injected   []byte // where such a message is put together
+}
+
+// Send implements [transport.Transport].
+func (t *Transport) Send(peer int, h *transport.Header, payload []byte, _ bool) transport.Result {
+	l := t.links.Get(peer)
+	if l == nil || !l.usable() {
+		return transport.Refused
+	}
+	l.tried = true
+	t.noteActivity()
+	err := t.send(l, h, payload)
+	switch {
+	case err == nil:
+		l.sent++
+		return transport.Taken
+	case errors.Is(err, libfabric.ErrAgain):
+		t.refused = true
+	default:
+		t.fail(l, errSend(err))
+	}
+	return transport.Refused
+}
+
+func errSend(cause error) error { return fmt.Errorf("libfabric could not send to it: %w", cause) }
+
+func (t *Transport) send(l *link, h *transport.Header, payload []byte) error {
+	length := envelopeSize + len(payload)
+	if length <= min(maxInject, t.endpoint.MaxInject) {
+		return t.endpoint.Inject(t.fill(t.injected[:length], l, h, payload), l.address)
+	}
+	if l.buffers == buffersPerLink {
+		return libfabric.ErrAgain
+	}
+	if len(t.spare) == 0 {
+		t.starved = true
+		return libfabric.ErrAgain
+	}
+	op := t.spare[len(t.spare)-1]
+	if err := t.endpoint.Send(t.fill(op.buffer[:length], l, h, payload), op.registration, l.address, op.context); err != nil {
+		return err
+	}
+	t.spare = t.spare[:len(t.spare)-1]
+	op.link = l
+	l.buffers++
+	return nil
+}
+
+func (t *Transport) fill(message []byte, l *link, h *transport.Header, payload []byte) []byte {
+	*envelopeOf(message) = envelope{token: l.token, source: uint32(t.config.Self.Rank), sequence: l.sent, header: *h}
+	copy(message[envelopeSize:], payload)
+	return message
+}
+
+func (t *Transport) onSent(op *operation, err error) {
+	l := op.link
+	op.link = nil
+	l.buffers--
+	t.spare = append(t.spare, op)
+	t.starved, t.wasStarved = false, false
+	if err != nil {
+		t.fail(l, errSend(err))
+	}
+}
+
+// relieveStarvation adds buffers while all are held for peers that are stopped or dead.
+func (t *Transport) relieveStarvation() {
+	if !t.wasStarved {
+		t.wasStarved = t.starved
+		return
+	}
+	t.starved, t.wasStarved = false, false
+	if more, err := t.newBlock(sendBuffer); err == nil { // otherwise the next frame asks again
+		t.spare = append(t.spare, more...)
+	}
+}

@@ -1,0 +1,144 @@
+//go:build linux && cgo
+
+package ofi
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// libfabric cannot cancel a transfer, and some providers never end one whose peer is gone.
+const (
+	// Once a peer is certain to have ended, nothing of its can arrive after this long.
+	waitAfterEnd = time.Second
+	// One that is only cut off might answer at any time. After this long the endpoint is closed, which ends the job.
+	waitAfterLoss = 10 * time.Second
+
+	// waitToClose is how long Shutdown gives peers to confirm their last frames.
+	waitToClose = time.Second
+)
+
+var (
+	errClosed       = errors.New("this rank has closed its libfabric endpoint")
+	errDisconnected = errors.New("this rank has given up on it")
+)
+
+// abandonment is the state of a link that has been given up.
+type abandonment struct {
+	ended    bool // its peer is certain to have
+	deadline time.Duration
+}
+
+// Disconnect implements [transport.RDMA].
+func (t *Transport) Disconnect(peer int, ended bool) {
+	l := t.links.Get(peer)
+	if l != nil {
+		t.fail(l, errDisconnected)
+	} else if i := slices.IndexFunc(t.abandoned, func(l *link) bool { return l.peer == peer }); i >= 0 {
+		l = t.abandoned[i]
+	}
+	if l != nil && ended && !l.ended {
+		l.ended = true
+		l.deadline = t.now() + waitAfterEnd
+	}
+}
+
+// abandonTransfers ends those of a lost link that the provider does not have, and starts to wait for the rest.
+func (t *Transport) abandonTransfers(l *link) {
+	if !l.ended {
+		l.deadline = t.now() + waitAfterLoss
+	}
+	if l.pieces > 0 {
+		t.abandoned = append(t.abandoned, l)
+	}
+	waiting := l.waiting
+	l.waiting = nil
+	for _, x := range waiting {
+		x.rest, x.err = nil, cmp.Or(x.err, l.failure)
+		if x.pieces == 0 {
+			x.end()
+		}
+	}
+}
+
+// reviewAbandoned reports whether it has ended a wait.
+func (t *Transport) reviewAbandoned() bool {
+	t.abandoned = slices.DeleteFunc(t.abandoned, func(l *link) bool { return l.pieces == 0 })
+	now := t.now()
+	i := slices.IndexFunc(t.abandoned, func(l *link) bool { return now >= l.deadline })
+	if i < 0 {
+		return false
+	}
+	l := t.abandoned[i]
+	t.abandoned = slices.Delete(t.abandoned, i, i+1)
+	if !l.ended {
+		t.giveUp(fmt.Errorf("lost rank %d in mid-transfer (%w), and libfabric's provider %s does not give the buffer back", l.peer, l.failure, t.endpoint.Choice.Provider.Name))
+		return true
+	}
+	t.endPostedTransfers(l, l.failure)
+	return true
+}
+
+// endPostedTransfers ends those of one link, or of all if that is nil. Their contexts stay with the provider.
+func (t *Transport) endPostedTransfers(l *link, cause error) {
+	for _, op := range t.operations {
+		if x := op.transfer; x != nil && (l == nil || x.link == l) {
+			x.err = cmp.Or(x.err, x.link.failure, cause)
+			x.end()
+		}
+	}
+}
+
+// giveUp ends the job, because this rank can no longer use the fabric.
+func (t *Transport) giveUp(cause error) {
+	if !t.stopping {
+		go t.config.Fail(cause)
+	}
+	t.closeEndpoint(cause)
+}
+
+// closeEndpoint is the one sure way to take all memory back from the device.
+func (t *Transport) closeEndpoint(cause error) {
+	t.endpoint.Close()
+	t.endpoint = nil
+	t.abandoned = nil
+	for l := range t.links.Values() {
+		t.fail(l, cause)
+		l.pieces = 0
+	}
+	t.endPostedTransfers(nil, cause)
+}
+
+// Shutdown implements [transport.RDMA]. Closing an endpoint drops what it has not sent,
+// so it first waits until the peers have every frame.
+func (t *Transport) Shutdown() {
+	if t.armed {
+		t.Disarm()
+	}
+	t.stopping, t.paced = true, false
+	for deadline := t.now() + waitToClose; t.endpoint != nil && t.ask() && t.now() < deadline; {
+		t.controlDue = true
+		if !t.Poll() {
+			t.sleep(deadline - t.now())
+		}
+	}
+	if t.endpoint != nil {
+		t.closeEndpoint(errClosed)
+	}
+	for _, l := range t.failed {
+		t.abandonTransfers(l)
+	}
+	t.failed = nil
+}
+
+func (t *Transport) sleep(limit time.Duration) {
+	defer t.Disarm()
+	if t.Arm() {
+		_, _ = unix.Poll([]unix.PollFd{{Fd: int32(t.epoll), Events: unix.POLLIN}}, int(max(limit, 0).Milliseconds())) // the caller polls whatever ended it
+	}
+}

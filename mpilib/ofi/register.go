@@ -1,0 +1,5 @@
+//go:build linux && cgo && !gompi_portable
+
+package ofi
+
+import _ "github.com/gompi-hpc/gompi/mpilib/internal/transport/ofi" // it registers itself
