@@ -293,6 +293,21 @@ func TestAServerLetsItsReportOutBeforeItKills(t *testing.T) {
 	}
 }
 
+func TestARankDoesNotStartBeforeItsHostKnowsItsProcess(t *testing.T) {
+	st := startStep(t, 1, 1)
+	done := st.servers[0].Forking(0)
+	started := make(chan *testRank)
+	go func() { started <- st.init(0) }()
+	select {
+	case <-started:
+		t.Fatal("the rank started while it was being forked")
+	case <-time.After(50 * time.Millisecond):
+	}
+	done()
+	receive(st, "the rank's start", started).finish()
+	st.wantSuccess()
+}
+
 func TestGoReleases(t *testing.T) {
 	old := pmix.Announcement{Release: "1.0.0", ProtocolMin: 1, ProtocolMax: 1}
 	t.Run("compatible", func(t *testing.T) {

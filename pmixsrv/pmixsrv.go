@@ -131,6 +131,10 @@ func (s *Server) Register(rank int, pmi *os.File, environ []string) ([]string, e
 // PassPMI gives a rank that is about to be forked its end of the PMI socket, unless Register has given it a port.
 func PassPMI(cmd *exec.Cmd, socket *os.File) { server.PassPMI(cmd, socket) }
 
+// Forking is for a host that learns a registered rank's process only once that runs. It holds
+// back the rank's connections until done is called, which follows Watch.
+func (s *Server) Forking(rank int) (done func()) { return s.core.Forking(rank) }
+
 // Watch tells the server which process a registered rank is, so that it learns of the rank's
 // exit. The process must not have been reaped.
 func (s *Server) Watch(rank, pid int) error { return s.core.Watch(rank, pid) }

@@ -189,6 +189,7 @@ func (j *job) startRank(rank int32, p *program, cpus hardware.CPUs) error {
 	if err != nil {
 		return err
 	}
+	defer j.server.Forking(int(rank))()
 	cmd := &exec.Cmd{
 		Path: p.path, Args: p.argv, Dir: p.dir,
 		Env: environ,

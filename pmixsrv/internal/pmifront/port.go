@@ -70,6 +70,11 @@ func (f *Frontend) admit(r *server.Rank, conn *socket.Conn) error {
 // serveCaller lasts as long as the connection, which is that of one program.
 func (f *Frontend) serveCaller(r *server.Rank, conn *socket.Conn, caller procwatch.Caller) {
 	c := &session{server: f.server, rank: r, conn: conn, byPort: true}
+	var forked <-chan struct{}
+	f.server.Do(func() { forked = r.Forked() })
+	if forked != nil {
+		<-forked
+	}
 	var root int
 	f.server.Do(func() {
 		r.CloseWhenGone(conn)

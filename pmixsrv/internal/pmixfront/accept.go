@@ -123,21 +123,21 @@ func (f *Frontend) serveClient(conn *socket.Conn, theirs sockowner.Owner) {
 		<-s.Joined()
 	}
 	c := &client{out: framed.NewQueue(conn), front: f, server: s, socket: theirs, handshake: h, ended: make(chan struct{})}
-	var previous *client
+	var await func()
 	s.Do(func() {
 		f.handshakes.remove(conn)
 		err = cmp.Or(err, s.Context().Err())
 		if err == nil {
 			f.clients[c] = true
-			previous = c.identify()
+			await = c.identify()
 		}
 	})
 	if err != nil {
 		s.Log.Printf(steplog.Debug2, "dropped a connection that sent no valid PMIx handshake: %v", err)
 		return
 	}
-	if previous != nil {
-		serial.WaitFor(previous.ended, reconnectLimit)
+	if await != nil {
+		await()
 		s.Do(c.init)
 	}
 
@@ -155,9 +155,9 @@ func (f *Frontend) serveClient(conn *socket.Conn, theirs sockowner.Owner) {
 	})
 }
 
-// identify finds the rank that the client names, and calls init. If the rank's previous
-// program is still connected, it returns that client instead, and init is yet to be called.
-func (c *client) identify() (previous *client) {
+// identify finds the rank that the client names, and calls init. If the rank's previous program is
+// still connected, or its process is not yet known, it returns a wait for that instead, and init is yet to be called.
+func (c *client) identify() (await func()) {
 	claimed := c.handshake.Proc
 	j, err := c.server.JobNamed(claimed.Namespace)
 	if err != nil {
@@ -170,7 +170,10 @@ func (c *client) identify() (previous *client) {
 		return nil
 	}
 	if previous, connected := c.rank.Client().(*client); connected {
-		return previous
+		return func() { serial.WaitFor(previous.ended, reconnectLimit) }
+	}
+	if forked := c.rank.Forked(); forked != nil {
+		return func() { <-forked }
 	}
 	c.init()
 	return nil

@@ -12,12 +12,29 @@ import (
 // process is the operating system's side of a rank.
 type process struct {
 	pid         int
+	forked      chan struct{}        // while the process is being started; closed once pid is set, or the start has failed
 	watched     *procwatch.Process   // nil until the host names the process, or if it was gone by then
 	aborters    []*procwatch.Process // stopped, and due to be killed
 	task        procwatch.TaskCgroup // only if the rank lasts until that is empty
 	exited      bool
 	status      syscall.WaitStatus
 	statusKnown bool
+}
+
+// forking holds back the rank's connections until done is called, without the mutex. A
+// process can connect before its parent knows its id, which the server needs to find the program.
+func (r *Rank) forking() (done func()) {
+	forked := make(chan struct{})
+	r.forked = forked
+	return func() { close(forked) }
+}
+
+// Forked returns nil, or a channel to wait on because the rank's process is still being started.
+func (r *Rank) Forked() <-chan struct{} {
+	if r.pid != 0 {
+		return nil
+	}
+	return r.forked
 }
 
 func (r *Rank) watch(pid int) error {

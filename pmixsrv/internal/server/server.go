@@ -154,6 +154,13 @@ func (s *Server) Register(rank int, pmi *os.File, environ []string) ([]string, e
 	return s.rankOf(j, rank).register(pmi, environ)
 }
 
+// Forking holds back the connections of a registered rank until done is called, which follows Watch.
+func (s *Server) Forking(rank int) (done func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.jobs[0].ranks[rank].forking()
+}
+
 // Watch tells the server which process a registered rank is, so that it learns of the rank's
 // exit. The process must not have been reaped.
 func (s *Server) Watch(rank, pid int) error {

@@ -152,6 +152,9 @@ func (sp *spawner) startRank(r *Rank, app *wire.App, nodeRanks int) error {
 	if err != nil {
 		return err
 	}
+	var forked func()
+	s.mu.Do(func() { forked = r.forking() })
+	defer forked()
 	cmd := &exec.Cmd{Path: path, Args: execargs.Strings(app.Args), Env: env, Dir: dir}
 	PassPMI(cmd, theirs)
 	err = rankmark.Mark{Rank: r.Number, Size: r.job.Size}.During(func() error {
