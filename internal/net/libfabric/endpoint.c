@@ -50,6 +50,11 @@ int open_endpoint(struct endpoint *e, struct fi_info *info, const char **call)
 	return 0;
 }
 
+void cancel_operation(struct endpoint *e, struct context *c)
+{
+	fi_cancel(&e->ep->fid, c);
+}
+
 void close_endpoint(struct endpoint *e)
 {
 	if (e->ep)

@@ -90,6 +90,7 @@ func (e *Endpoint) open(info *C.struct_fi_info) error {
 func (e *Endpoint) Close() {
 	// A registration that is bound to the endpoint must go first. Any other may be in use until the endpoint has gone.
 	if e.c.mr_mode&C.FI_MR_ENDPOINT != 0 {
+		e.cancelOperations()
 		e.closeRegistrations()
 	}
 	C.close_endpoint(e.c)
@@ -100,6 +101,15 @@ func (e *Endpoint) Close() {
 	}
 	C.free(unsafe.Pointer(e.c))
 	e.c, e.contexts = nil, nil
+}
+
+func (e *Endpoint) cancelOperations() {
+	for _, context := range e.contexts {
+		C.cancel_operation(e.c, context.c)
+	}
+	for range e.contexts { // each has at most one completion
+		C.read_completions(e.c)
+	}
 }
 
 // An Address stands for a peer.

@@ -71,6 +71,7 @@ struct registration {
 
 // open_endpoint leaves in *call the name of the call that failed.
 int open_endpoint(struct endpoint *e, struct fi_info *info, const char **call);
+void cancel_operation(struct endpoint *e, struct context *c);
 void close_endpoint(struct endpoint *e);
 void close_domain(struct endpoint *e);
 int insert_address(struct endpoint *e, const char *name, fi_addr_t *address);
