@@ -66,12 +66,10 @@ func (e *Engine) disarm() {
 func (e *Engine) arm() bool {
 	b := &e.background
 	safe := true
-	for i, t := range e.transports {
+	for _, t := range e.transports {
 		safe = t.Arm() && safe
-		if !b.watch(i) {
-			safe = false
-		}
 	}
+	safe = safe && b.watch()
 	// Only now would a peer that changes shared memory see the need to call WakePeer.
 	b.armed = true
 	e.settle()

@@ -50,6 +50,8 @@ func (d *device) Read(_ int, dst []byte, from transport.Remote, done transport.C
 func (d *device) Write(int, []byte, transport.Remote, transport.Completion) bool { return false }
 func (d *device) Disconnect(int, bool)                                           { d.ended = true }
 
+func (d *device) DeviceDescriptor() int { return -1 }
+
 func (d *device) Shutdown() {
 	d.ended = true
 	d.move()

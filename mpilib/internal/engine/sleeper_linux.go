@@ -45,8 +45,11 @@ func (s *sleeper) open(transports []transport.Transport) (err error) {
 	if err != nil {
 		return err
 	}
-	for i, t := range transports {
-		s.descriptors, s.enabled = append(s.descriptors, t.Descriptor()), append(s.enabled, false)
+	for _, t := range transports {
+		s.descriptors = append(s.descriptors, transport.Descriptors(t)...)
+	}
+	s.enabled = make([]bool, len(s.descriptors))
+	for i := range s.descriptors {
 		if err := s.enable(unix.EPOLL_CTL_ADD, i); err != nil {
 			return err
 		}
@@ -73,8 +76,15 @@ func (s *sleeper) enable(op, i int) error {
 	return err
 }
 
-// watch reports whether a sleep will end when transport i has work.
-func (s *sleeper) watch(i int) bool { return s.enabled[i] || s.enable(unix.EPOLL_CTL_MOD, i) == nil }
+// watch reports whether a sleep will end when a transport has work.
+func (s *sleeper) watch() bool {
+	for i, enabled := range s.enabled {
+		if !enabled && s.enable(unix.EPOLL_CTL_MOD, i) != nil {
+			return false
+		}
+	}
+	return true
+}
 
 func (s *sleeper) collectEvents(uintptr) bool {
 	n := socket.ReadyEvents(s.epoll, s.events[:])

@@ -33,7 +33,7 @@ func (s *sleeper) open(transports []transport.Transport) error {
 func (*sleeper) close() error { return nil }
 
 // watch reports whether a sleep will end when a transport has work.
-func (*sleeper) watch(int) bool { return true }
+func (*sleeper) watch() bool { return true }
 
 // wake ends the current sleep, or the next.
 func (s *sleeper) wake() {

@@ -14,6 +14,9 @@ type RDMA interface {
 	Read(peer int, dst []byte, from Remote, done Completion) bool
 	// Write is Read in the other direction. It completes once the bytes are in the peer's memory.
 	Write(peer int, src []byte, to Remote, done Completion) bool
+	// DeviceDescriptor is a second Descriptor, or -1. It is apart because it may be a nest of
+	// epoll sets, and Linux allows five levels in all.
+	DeviceDescriptor() int
 	// Disconnect gives up on a peer. Later Polls end its transfers, within seconds, and report it as Lost.
 	// It is called again, with ended set, if the peer later proves to have ended.
 	Disconnect(peer int, ended bool)
@@ -38,4 +41,12 @@ type Completion interface {
 	// Transferred is called once, from inside Poll or Shutdown, when the device has
 	// let go of the memory. After an error the memory that was to be filled may hold anything.
 	Transferred(err error)
+}
+
+// Descriptors returns all that a sleeper watches for t.
+func Descriptors(t Transport) []int {
+	if rdma, ok := t.(RDMA); ok && rdma.DeviceDescriptor() >= 0 {
+		return []int{t.Descriptor(), rdma.DeviceDescriptor()}
+	}
+	return []int{t.Descriptor()}
 }

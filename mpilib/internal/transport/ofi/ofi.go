@@ -83,7 +83,8 @@ func open(engine transport.Engine, config transport.Config) (transport.Transport
 }
 
 func (t *Transport) start() (err error) {
-	wanted := libfabric.Wanted{Interfaces: t.config.Settings.Interfaces, Loopback: t.config.Loopback, Secret: t.config.Secret}
+	oneNode := t.config.Loopback || t.config.LocalRanks == t.config.Size
+	wanted := libfabric.Wanted{Interfaces: t.config.Settings.Interfaces, Loopback: oneNode, Secret: t.config.Secret}
 	t.endpoint, err = libfabric.Open(wanted)
 	if err != nil {
 		return err

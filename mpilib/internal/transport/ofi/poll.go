@@ -53,10 +53,8 @@ func (t *Transport) openDescriptor() (err error) {
 	if err != nil {
 		return err
 	}
-	for _, fd := range []int{t.timer, t.control.Descriptor(), t.endpoint.Descriptor} {
-		if fd >= 0 {
-			err = errors.Join(err, unix.EpollCtl(t.epoll, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: unix.EPOLLIN}))
-		}
+	for _, fd := range []int{t.timer, t.control.Descriptor()} {
+		err = errors.Join(err, unix.EpollCtl(t.epoll, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: unix.EPOLLIN}))
 	}
 	return err
 }
@@ -72,6 +70,14 @@ func (t *Transport) closeDescriptor() (err error) {
 
 // Descriptor implements [transport.Transport].
 func (t *Transport) Descriptor() int { return t.epoll }
+
+// DeviceDescriptor implements [transport.RDMA].
+func (t *Transport) DeviceDescriptor() int {
+	if t.endpoint == nil {
+		return -1
+	}
+	return t.endpoint.Descriptor
+}
 
 // Pace implements [transport.Pacer].
 func (t *Transport) Pace(on bool) { t.paced = on }

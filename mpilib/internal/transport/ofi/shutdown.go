@@ -138,7 +138,9 @@ func (t *Transport) Shutdown() {
 
 func (t *Transport) sleep(limit time.Duration) {
 	defer t.Disarm()
-	if t.Arm() {
-		_, _ = unix.Poll([]unix.PollFd{{Fd: int32(t.epoll), Events: unix.POLLIN}}, int(max(limit, 0).Milliseconds())) // the caller polls whatever ended it
+	if !t.Arm() {
+		return
 	}
+	fds := []unix.PollFd{{Fd: int32(t.Descriptor()), Events: unix.POLLIN}, {Fd: int32(t.DeviceDescriptor()), Events: unix.POLLIN}}
+	_, _ = unix.Poll(fds, int(max(limit, 0).Milliseconds())) // the caller polls, whatever has ended it
 }

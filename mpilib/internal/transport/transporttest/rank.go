@@ -235,11 +235,18 @@ func Sleep(ranks ...*Rank) {
 		if _, notifies := r.Transport.(transport.Notifier); notifies && r.Readable(0) {
 			return
 		}
-		fds = append(fds, unix.PollFd{Fd: int32(r.Transport.Descriptor()), Events: unix.POLLIN})
+		fds = append(fds, r.pollSet()...)
 	}
 	if n, err := unix.Poll(fds, int(patience.Milliseconds())); n == 0 && err == nil {
 		ranks[0].t.Fatal("no rank woke")
 	}
+}
+
+func (r *Rank) pollSet() (fds []unix.PollFd) {
+	for _, fd := range transport.Descriptors(r.Transport) {
+		fds = append(fds, unix.PollFd{Fd: int32(fd), Events: unix.POLLIN})
+	}
+	return fds
 }
 
 // Step polls each rank, and sleeps if none has moved a byte.
@@ -258,11 +265,11 @@ func (r *Rank) Readable(wait time.Duration) bool {
 	if notifier, ok := r.Transport.(transport.Notifier); ok {
 		return len(notifier.Ready()) > 0 // no kernel lies between the ranks, so nothing comes later
 	}
-	fds := []unix.PollFd{{Fd: int32(r.Transport.Descriptor()), Events: unix.POLLIN}}
+	fds := r.pollSet()
 	for {
 		n, err := unix.Poll(fds, int(wait.Milliseconds()))
 		if !errors.Is(err, unix.EINTR) {
-			return n == 1
+			return n > 0
 		}
 	}
 }
