@@ -59,13 +59,20 @@ type offer struct {
 	info    *C.struct_fi_info
 }
 
+// oneNodeProviders do what the shm transport does, and would not show how a job runs across nodes.
+var oneNodeProviders = []string{"shm", "sm2"}
+
 // withOffers runs f with the entries that gompi can use, best first. There is at least one.
 func withOffers(w Wanted, f func([]offer) error) error {
 	return withLibrary(w.variables(), func() error {
 		var list *C.struct_fi_info
-		err := check(C.find_providers(true, &list))
+		capabilities := C.uint64_t(C.FI_MSG | C.FI_REMOTE_COMM)
+		if w.Loopback { // or some providers leave that interface out
+			capabilities = C.FI_MSG
+		}
+		err := check(C.find_providers(capabilities|C.FI_RMA, &list))
 		if errors.Is(err, Error(C.FI_ENODATA)) {
-			err = check(C.find_providers(false, &list))
+			err = check(C.find_providers(capabilities, &list))
 		}
 		if err != nil {
 			return errNoProvider(err)
@@ -73,8 +80,8 @@ func withOffers(w Wanted, f func([]offer) error) error {
 		defer C.free_providers(list)
 		var offers []offer
 		for info := list; info != nil; info = info.next {
-			if info.ep_attr.max_msg_size >= MinMessage {
-				offers = append(offers, offerOf(info))
+			if o := offerOf(info); info.ep_attr.max_msg_size >= MinMessage && !slices.Contains(oneNodeProviders, o.Name) {
+				offers = append(offers, o)
 			}
 		}
 		if len(offers) == 0 {

@@ -28,7 +28,7 @@ bool library_is_loaded(void);
 const char *load_library(void);
 uint32_t library_version(void);
 const char *error_text(int error);
-int find_providers(bool rma, struct fi_info **found);
+int find_providers(uint64_t capabilities, struct fi_info **found);
 void free_providers(struct fi_info *found);
 int open_fabric(struct fi_info *info, struct fid_fabric **fabric);
 

@@ -63,13 +63,13 @@ const char *error_text(int error)
 	return library.strerror(error);
 }
 
-int find_providers(bool rma, struct fi_info **found)
+int find_providers(uint64_t capabilities, struct fi_info **found)
 {
 	// The structures grow from release to release, so the library allocates them.
 	struct fi_info *hints = library.dupinfo(NULL);
 	if (!hints)
 		return -FI_ENOMEM;
-	hints->caps = FI_MSG | FI_REMOTE_COMM | (rma ? FI_RMA : 0);
+	hints->caps = capabilities;
 	hints->mode = FI_CONTEXT | FI_CONTEXT2;
 	hints->ep_attr->type = FI_EP_RDM;
 	hints->tx_attr->msg_order = FI_ORDER_SAS;
