@@ -107,7 +107,7 @@ func (s *Parts) Arrived(i int) (bool, error) {
 	if err == nil && !s.ran {
 		err = mpierr.Invalid("the plan has not been started")
 	}
-	if err == nil && !s.arrived(i) && !c.e.Progress() {
+	if err == nil && !s.arrived(i) && !c.p2p.Progress(s.rank) {
 		s.missed()
 		c.p2p.Idle(s.rank)
 	}

@@ -28,7 +28,7 @@ func (c *Comm) TryProbe(from, tag int) (Status, bool, error) {
 		defer c.profile.BeginPoll("Iprobe").End()
 	}
 	c.session.collectives.RunOperators()
-	c.e.Progress()
+	c.p2p.Progress(from)
 	r := c.p2p.PostProbe(engine.User, from, tag)
 	if !r.Done() || r.Err != nil {
 		return Status{}, false, c.giveUpProbe("Iprobe", r, from)
@@ -88,7 +88,7 @@ func (c *Comm) TryClaim(from, tag int) (Message, bool, error) {
 		defer c.profile.BeginPoll("Iclaim").End()
 	}
 	c.session.collectives.RunOperators()
-	c.e.Progress()
+	c.p2p.Progress(from)
 	r := c.p2p.PostClaim(engine.User, from, tag)
 	if !r.Done() || r.Err != nil {
 		return Message{}, false, c.giveUpProbe("Iclaim", r, from)

@@ -96,7 +96,7 @@ func (r Request) Ready() bool {
 		defer r.c.session.profile.BeginPoll("Ready").End()
 	}
 	r.c.session.collectives.RunOperators()
-	if r.pending() && !e.Progress() {
+	if r.pending() && !r.r.Progress() {
 		r.c.p2p.Idle(NoRank)
 	}
 	if !r.pending() {

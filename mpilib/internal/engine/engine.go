@@ -129,6 +129,7 @@ type Engine struct {
 	stopped    bool
 	waiting    waitState
 	policy     spinPolicy
+	pacing     pacing
 	polls      pollingState
 	background background
 

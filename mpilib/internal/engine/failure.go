@@ -36,9 +36,7 @@ func (e *Engine) Fail(peer int, cause error) {
 func (e *Engine) Drain() {
 	const rounds = 1024 // live peers could keep the loop going
 	for range rounds {
-		if pacer := e.waiting.pacer; pacer != nil {
-			pacer.Hasten()
-		}
+		e.pacing.hasten()
 		if !e.poll() {
 			break
 		}

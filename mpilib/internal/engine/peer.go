@@ -184,9 +184,7 @@ func (e *Engine) Attach(t transport.Transport, id procid.ID, install func(peer i
 	e.interruptSleep()
 	e.policy.noteLink()
 	install(p.index)
-	if pacer, ok := t.(transport.Pacer); ok {
-		e.waiting.pacer = pacer
-	}
+	e.pacing.noteLink(t)
 	if p.link != nil {
 		return true
 	}

@@ -10,7 +10,24 @@ import (
 
 // Progress does one round of whatever can be done without waiting, and reports
 // whether there was anything. It is for callers that test in a loop of their own.
-func (e *Engine) Progress() bool {
+func (e *Engine) Progress() bool { return e.progressOnce(e.pacing.applies()) }
+
+// Progress is [Engine.Progress] for a caller that tests for news from a rank, which may be a wildcard.
+func (c *Comm) Progress(rank int) bool {
+	return c.e.progressOnce(c.e.pacing.applies() && !c.onNetwork(c.Member(User, rank)))
+}
+
+// Progress is [Engine.Progress] for a caller that tests r.
+func (r *Request) Progress() bool {
+	e := r.comm.e
+	return e.progressOnce(e.pacing.applies() && !r.comm.onNetwork(r.rank))
+}
+
+func (e *Engine) progressOnce(paced bool) bool {
+	if paced {
+		e.pacing.set(true)
+		defer e.pacing.set(false)
+	}
 	e.interruptSleep()
 	e.waiting.visits++
 	moved := e.advance() || e.pullStalled()

@@ -23,11 +23,11 @@ func (e *Engine) spin(ctx context.Context, w *wait) bool {
 		e.advance()
 		return e.over(w, false)
 	}
-	paced := e.waiting.pacer != nil && e.awaitsDirectPeer(w)
+	paced := e.pacing.applies() && !w.onNetwork()
 	var idle idlePeriod
 	for {
 		var over, moved bool
-		if paced && len(e.waiting.parked) == 0 {
+		if paced {
 			over, moved = e.pollPacedFor(w)
 		} else {
 			over, moved = e.pollFor(w)
@@ -56,27 +56,10 @@ func (e *Engine) spin(ctx context.Context, w *wait) bool {
 	}
 }
 
-// awaitsDirectPeer reports whether w, which is not over, waits for one rank that shares memory with this one.
-func (e *Engine) awaitsDirectPeer(w *wait) bool {
-	c, rank := w.comm, w.rank
-	if r := w.request; r != nil {
-		if w.forAny {
-			return false
-		}
-		c, rank = r.comm, r.rank
-	}
-	if c == nil || rank < 0 || rank >= c.size { // a plan may name the rank of a part on another communicator
-		return false
-	}
-	p := e.known(c.Peer(rank))
-	return p != nil && p.direct != nil
-}
-
-// pollPacedFor is pollFor with few system calls for the peers that w does not wait for.
+// pollPacedFor is pollFor with few system calls.
 func (e *Engine) pollPacedFor(w *wait) (over, moved bool) {
-	pacer := e.waiting.pacer
-	pacer.Pace(true)
-	defer pacer.Pace(false)
+	e.pacing.set(true)
+	defer e.pacing.set(false)
 	return e.pollFor(w)
 }
 

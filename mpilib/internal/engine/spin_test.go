@@ -34,56 +34,61 @@ type neverReady struct{}
 
 func (neverReady) Ready(bool) bool { return false }
 
-func TestOnlyAWaitForOneDirectPeerIsPaced(t *testing.T) {
-	const near, far, unlinked = 1, 2, 3
-	receive := func(from int) func(*Comm) wait {
-		return func(c *Comm) wait {
-			r := c.PostRecv(User, &datatype.Buffer{}, from, 0)
-			return wait{request: r, id: r.id}
-		}
+// The ranks that a mixedRank sees.
+const near, far, unlinked, farther = 1, 2, 3, 4
+
+// mixedRank has links on two networks and, if it shares memory, one on its node.
+func mixedRank(sharesMemory bool) (*Comm, [2]*pacedWire) {
+	e := New(Config{Job: "job", Rank: 0, Size: 5})
+	networks, memory := [2]*pacedWire{{polls: map[bool]int{}}, {polls: map[bool]int{}}}, new(directWire)
+	e.transports = []transport.Transport{memory, networks[0], networks[1]}
+	c := e.NewComm(WorldID, 0, []int32{0, 2, 1, 3, 4}) // its ranks are not the peers' indices
+	attach := func(t transport.Transport, rank int) {
+		e.Attach(t, procid.ID{Job: "job", Rank: c.Peer(rank)}, func(int) {})
 	}
-	condition := func(rank int) func(*Comm) wait {
-		return func(c *Comm) wait { return wait{condition: neverReady{}, comm: c, rank: rank} }
+	if sharesMemory {
+		attach(memory, near)
 	}
+	attach(networks[0], far)
+	attach(networks[1], farther)
+	e.policy = *settledPolicy()
+	return c, networks
+}
+
+func TestPollsArePacedUnlessTheyAreForOnePeerOnANetwork(t *testing.T) {
+	ended, cancel := context.WithCancel(t.Context())
+	cancel() // so that a spin ends after its first rounds
+	post := func(c *Comm, from int) *Request { return c.PostRecv(User, &datatype.Buffer{}, from, 0) }
+	waitFor := func(r *Request, forAny bool) { r.comm.e.spin(ended, &wait{request: r, id: r.id, forAny: forAny}) }
 	for name, test := range map[string]struct {
-		wait  func(*Comm) wait
-		paced bool
+		poll  func(c *Comm, rank int)
+		named bool // the engine knows that only that rank matters
 	}{
-		"receive from the node":     {receive(near), true},
-		"receive from the network":  {receive(far), false},
-		"receive with no link":      {receive(unlinked), false},
-		"receive from any source":   {receive(AnySource), false},
-		"condition on the node":     {condition(near), true},
-		"condition on the network":  {condition(far), false},
-		"condition on any rank":     {condition(AnySource), false},
-		"condition of the engine's": {func(*Comm) wait { return wait{condition: neverReady{}, rank: NoRank} }, false},
-		"any request": {func(c *Comm) wait {
-			w := receive(near)(c)
-			w.forAny = true
-			return w
-		}, false},
-		"plan whose part has failed on a larger communicator": {func(c *Comm) wait {
+		"receive":            {func(c *Comm, rank int) { waitFor(post(c, rank), false) }, true},
+		"condition":          {func(c *Comm, rank int) { c.e.spin(ended, &wait{condition: neverReady{}, comm: c, rank: rank}) }, true},
+		"test":               {func(c *Comm, rank int) { post(c, rank).Progress() }, true},
+		"probe":              {func(c *Comm, rank int) { c.Progress(rank) }, true},
+		"any request":        {func(c *Comm, rank int) { waitFor(post(c, rank), true) }, false},
+		"engine's condition": {func(c *Comm, _ int) { c.e.spin(ended, &wait{condition: neverReady{}, rank: NoRank}) }, false},
+		"engine's progress":  {func(c *Comm, _ int) { c.e.Progress() }, false},
+		"plan whose part has failed on a larger communicator": {func(c *Comm, _ int) {
 			r := c.NewRequest("Plan.Run", nil)
 			r.Describe(c.Size(), 0)
-			return wait{request: r, id: r.id}
-		}, false},
-		"beside a parked wait": {func(c *Comm) wait {
-			c.e.waiting.parked = []*waiter{{wait: receive(far)(c)}}
-			return receive(near)(c)
+			waitFor(r, false)
 		}, false},
 	} {
-		e := New(Config{Job: "job", Rank: 0, Size: 4})
-		network, memory := &pacedWire{polls: map[bool]int{}}, new(directWire)
-		e.transports = []transport.Transport{memory, network}
-		e.Attach(memory, procid.ID{Job: "job", Rank: 2}, func(int) {})
-		e.Attach(network, procid.ID{Job: "job", Rank: 1}, func(int) {})
-		e.policy = *settledPolicy()
-		w := test.wait(e.NewComm(WorldID, 0, []int32{0, 2, 1, 3})) // its ranks are not the peers' indices
-		ctx, cancel := context.WithCancel(t.Context())
-		cancel() // so that the spin ends after its first rounds
-		e.spin(ctx, &w)
-		if network.polls[test.paced] == 0 || network.polls[!test.paced] > 0 || network.paced {
-			t.Errorf("%s: polls by pacing are %v, and afterwards pacing is %v", name, network.polls, network.paced)
+		for _, rank := range []int{near, far, unlinked, farther, AnySource} {
+			for _, sharesMemory := range []bool{true, false} {
+				c, networks := mixedRank(sharesMemory)
+				test.poll(c, rank)
+				paced := sharesMemory && (!test.named || rank != far && rank != farther)
+				for _, n := range networks {
+					if n.polls[paced] == 0 || n.polls[!paced] > 0 || n.paced {
+						t.Errorf("%s for rank %d, shared memory %v: polls by pacing are %v, and afterwards pacing is %v",
+							name, rank, sharesMemory, n.polls, n.paced)
+					}
+				}
+			}
 		}
 	}
 }
@@ -92,19 +97,16 @@ func TestOnlyAWaitForOneDirectPeerIsPaced(t *testing.T) {
 type failing struct{ e *Engine }
 
 func (f failing) Ready(bool) bool {
-	f.e.Fail(2, transport.ErrEnded)
+	f.e.Fail(1, transport.ErrEnded)
 	return true
 }
 
 func TestADeathInAPacedWaitLooksAtEveryLink(t *testing.T) {
-	e := New(Config{Job: "job", Rank: 0, Size: 3})
-	network, memory := &pacedWire{polls: map[bool]int{}}, new(directWire)
-	e.transports = []transport.Transport{memory, network}
-	e.Attach(memory, procid.ID{Job: "job", Rank: 1}, func(int) {})
-	e.Attach(network, procid.ID{Job: "job", Rank: 2}, func(int) {})
-	e.policy = *settledPolicy()
-	e.spin(t.Context(), &wait{condition: failing{e}, comm: e.NewComm(WorldID, 0, nil), rank: 1})
-	if network.polls[true] == 0 || network.polls[false] == 0 {
-		t.Errorf("polls by pacing are %v, so what the dead rank sent last may be unread", network.polls)
+	c, networks := mixedRank(true)
+	c.e.spin(t.Context(), &wait{condition: failing{c.e}, comm: c, rank: near})
+	for _, n := range networks {
+		if n.polls[true] == 0 || n.polls[false] == 0 {
+			t.Errorf("polls by pacing are %v, so what the dead rank sent last may be unread", n.polls)
+		}
 	}
 }

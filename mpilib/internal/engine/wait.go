@@ -8,7 +8,6 @@ import (
 
 	"github.com/gompi-hpc/gompi/internal/diag/stall"
 	"github.com/gompi-hpc/gompi/internal/goruntime"
-	"github.com/gompi-hpc/gompi/mpilib/internal/transport"
 )
 
 // Condition is something to wait for other than a request. Ready is called with
@@ -58,8 +57,7 @@ type waitState struct {
 	parkedOnMemory int       // how many wait for a Condition
 	idle           []*waiter
 	lists          waitLists
-	pacer          transport.Pacer // nil until such a transport has a link
-	steps          int             // waiters looked at, by which tests measure growth
+	steps          int // waiters looked at, by which tests measure growth
 }
 
 // Wait returns nil once r is done, or the error of ctx, leaving r live. Like

@@ -40,7 +40,7 @@ type Prober interface {
 // Pacer is a transport whose Poll makes a system call to learn whether anything has come.
 type Pacer interface {
 	// Pace, while on, lets Poll skip that call for a few microseconds after one that found
-	// nothing. The engine turns it on while it waits only for another transport's peer.
+	// nothing. The engine turns it on once it has a [Direct] link, unless it waits for one peer that has none.
 	Pace(on bool)
 	// Hasten has the next Poll look at every link, whether or not it is paced.
 	Hasten()

@@ -14,8 +14,11 @@ const (
 	hotStreak = 16
 	// Beside a hot link, the others are polled in one round of coldEvery.
 	coldEvery = 4
-	// While paced, links that had nothing are left alone for this long.
-	paceInterval = 2 * time.Microsecond
+	// While paced, links that had nothing are left alone for an interval between these two.
+	// It is shortest just after traffic, and grows by one part in intervalGrowth with each look.
+	shortestInterval = 250 * time.Nanosecond
+	longestInterval  = 2 * time.Microsecond
+	intervalGrowth   = 32
 )
 
 // hotLink is the link that is read directly and kept out of the epoll set.
@@ -37,9 +40,14 @@ func (t *Transport) Poll() (moved bool) {
 	case t.hot == nil && t.watched == 0:
 		return moved
 	case t.paced:
-		return t.pollPaced() || moved
+		moved = t.pollPaced() || moved
+	default:
+		moved = t.pollLinks() || moved
 	}
-	return t.pollLinks() || moved
+	if moved {
+		t.expectTraffic()
+	}
+	return moved
 }
 
 // pacing spares the waits for shared memory most of Poll's system calls. It goes by the
@@ -47,7 +55,11 @@ func (t *Transport) Poll() (moved bool) {
 type pacing struct {
 	paced      bool
 	quietUntil time.Duration
+	interval   time.Duration
 }
+
+// expectTraffic keeps the delay of a frame a small part of the time since the last.
+func (p *pacing) expectTraffic() { p.interval = shortestInterval }
 
 // Pace implements [transport.Pacer].
 func (t *Transport) Pace(on bool) { t.paced = on }
@@ -62,7 +74,8 @@ func (t *Transport) pollPaced() bool {
 	if t.pollLinks() {
 		return true
 	}
-	t.quietUntil = t.clock() + paceInterval
+	t.quietUntil = t.clock() + t.interval
+	t.interval = min(t.interval+t.interval/intervalGrowth, longestInterval)
 	return false
 }
 

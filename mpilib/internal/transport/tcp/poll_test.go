@@ -55,7 +55,7 @@ func TestPacingDelaysAFrameByOneIntervalAtMost(t *testing.T) {
 	}{
 		{"with nothing sent", func() { r.Pace(true) }, 0},
 		{"within the interval", arrive, 0},
-		{"after the interval", func() { *now += paceInterval }, 1},
+		{"after the interval", func() { *now += longestInterval }, 1},
 		{"straight after a frame", arrive, 2},
 		{"with nothing more sent", func() {}, 2},
 		{"once pacing is off", func() { arrive(); r.Pace(false) }, 3},
@@ -65,6 +65,37 @@ func TestPacingDelaysAFrameByOneIntervalAtMost(t *testing.T) {
 		r.Poll()
 		if got := len(r.Frames[2]); got != step.arrived {
 			t.Fatalf("%s, %d frames have been delivered, not %d", step.name, got, step.arrived)
+		}
+	}
+}
+
+func TestPacingLooksMoreOftenJustAfterTraffic(t *testing.T) {
+	const pollTime = 10 * time.Nanosecond
+	r, peers, now := pacedRank(t)
+	r.Pace(true)
+	for name, traffic := range map[string]func() bool{
+		"sending":   func() bool { return r.Rank.Send(1, nil) },
+		"receiving": func() bool { return peers[0].Send(0, nil) && r.Readable(time.Minute) && r.Poll() },
+	} {
+		*now += longestInterval
+		if !traffic() {
+			t.Fatalf("%s failed", name)
+		}
+		start, looked := *now, *now
+		var gap time.Duration
+		for *now-start < 100*longestInterval {
+			*now += pollTime
+			before := r.pollCalls
+			r.Poll()
+			if r.pollCalls > before {
+				gap, looked = *now-looked, *now
+			}
+			if limit := shortestInterval + pollTime + (*now-start)/intervalGrowth; gap > limit {
+				t.Fatalf("%v after %s, the links were left alone for %v", *now-start, name, gap)
+			}
+		}
+		if gap != longestInterval {
+			t.Errorf("long after %s, the links are left alone for %v", name, gap)
 		}
 	}
 }

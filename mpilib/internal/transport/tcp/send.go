@@ -26,6 +26,7 @@ func (t *Transport) Send(peer int, h *transport.Header, payload []byte, more boo
 	if l == nil || l.broken != nil {
 		return transport.Refused
 	}
+	t.expectTraffic()
 	t.flushOverdue()
 	hold := more && t.inBurst(l)
 	t.flusher.lock()

@@ -74,6 +74,7 @@ func open(engine transport.Engine, config transport.Config) (transport.Transport
 	born := time.Now()
 	t.clock = func() time.Duration { return time.Since(born) }
 	t.flusher.after = holdTime
+	t.interval = longestInterval
 	t.polls = 1 // a new link has written in none
 	t.dialing = netif.Config{
 		Self:     hello.New(hello.Rank, config.Self, config.Host),
