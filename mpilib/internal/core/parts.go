@@ -24,14 +24,18 @@ type Parts struct {
 
 	request  *engine.Request // of the run; nil between runs
 	ran      bool
-	inFlight int // messages and claims
-	left     int // of the sender's parts that are still to be posted; -1 until that is known
+	inFlight int     // messages and claims
+	left     int     // of the sender's parts that are still to be posted; -1 until that is known
+	ready    []int32 // the parts of a send, in the order that they were marked
 	claim    *engine.Request
 	err      error
 }
 
 // MaxParts is the most parts that a transfer can have.
 const MaxParts = 1 << 20
+
+// partsInFlight bounds the messages of a send that its receiver has yet to take, and so the requests on both sides.
+const partsInFlight = 1024
 
 // AddParts adds a send or a receive of b in the given number of parts, which divides
 // its elements. With a mistake it fails the plan, and so do the result's methods.
@@ -86,9 +90,12 @@ func (s *Parts) MarkReady(i int) error {
 		err = mpierr.Invalid("part %d is already marked ready", i)
 	default:
 		s.have[i] = 1
-		s.left--
-		stamp := uint64(len(s.pieces))<<32 | uint64(i)
-		(*partsRun)(s).track(c.p2p.PostSend(engine.Partitioned, &s.pieces[i], s.rank, s.wireTag, stamp, 0))
+		s.ready = append(s.ready, int32(i))
+		if s.inFlight >= partsInFlight {
+			c.p2p.Progress(s.rank)
+			c.e.HastenBackground()
+		}
+		(*partsRun)(s).sendReady()
 	}
 	return err
 }
@@ -157,6 +164,7 @@ func (s *partsRun) start() *engine.Request {
 	s.left = len(s.pieces)
 	request.Describe(s.rank, s.tag)
 	clear(s.have)
+	s.ready = s.ready[:0]
 	if s.rank != NoRank && !c.partitioned.add(s) {
 		s.err = mpierr.Invalid("another partitioned transfer with this peer and tag is running")
 	}
@@ -205,6 +213,20 @@ func (r *runningParts) remove(s *partsRun) {
 	}
 }
 
+// sendReady posts the parts that are marked ready, as far as partsInFlight allows.
+func (s *partsRun) sendReady() {
+	for s.err == nil && s.inFlight < partsInFlight {
+		posted := len(s.pieces) - s.left
+		if posted == len(s.ready) {
+			return
+		}
+		i := s.ready[posted]
+		s.left--
+		stamp := uint64(len(s.pieces))<<32 | uint64(i)
+		s.track(s.c.p2p.PostSend(engine.Partitioned, &s.pieces[i], s.rank, s.wireTag, stamp, 0))
+	}
+}
+
 func (s *partsRun) claimNext() {
 	s.claim = s.c.p2p.PostClaim(engine.Partitioned, s.rank, s.wireTag)
 	s.track(s.claim)
@@ -231,6 +253,9 @@ func (s *partsRun) Completed(r *engine.Request) {
 		s.countArrival(int(uint32(r.Status.Stamp)))
 	}
 	r.Release()
+	if s.sending {
+		s.sendReady()
+	}
 	s.endIfOver()
 }
 
