@@ -77,11 +77,11 @@ type Engine struct {
 	contenders atomic.Int32 // goroutines blocked in Lock
 	unsettled  bool         // settle has work: a callback is due, or a parked waiter may be ready
 	settling   bool
-	polling    bool                      // inside a transport's Poll, where Send is not allowed
-	holding    bool                      // a transport may have held a frame back since the last poll
-	deferring  bool                      // the front may have deferred receives since the last poll
-	header     transport.Header          // of the frame being sent, here so that it does not escape
-	small      [rtsSize + offerSize]byte // likewise its payload
+	polling    bool                 // inside a transport's Poll, where Send is not allowed
+	holding    bool                 // a transport may have held a frame back since the last poll
+	deferring  bool                 // the front may have deferred receives since the last poll
+	header     transport.Header     // of the frame being sent, here so that it does not escape
+	small      [smallestBuffer]byte // likewise its payload
 
 	transports  []transport.Transport
 	sharer      transport.Sharer   // the first of them that is one, or nil

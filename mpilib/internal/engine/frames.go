@@ -2,6 +2,7 @@ package engine
 
 import (
 	"encoding/binary"
+	"math"
 	"math/bits"
 
 	"github.com/gompi-hpc/gompi/mpilib/internal/datatype"
@@ -88,11 +89,24 @@ func (s *frameStack) pop() *frame {
 
 func sizeClass(n int) int { return bits.Len(uint(max(n, smallestBuffer) - 1)) }
 
+func newFrame(room int) *frame {
+	if room > smallestBuffer {
+		return &frame{payload: make([]byte, 0, room)}
+	}
+	// Long queues are mostly of these. One object spares each a cache miss, and the collector half its work.
+	f := new(struct {
+		frame
+		buffer [smallestBuffer]byte
+	})
+	f.payload = f.buffer[:0]
+	return &f.frame
+}
+
 func (p *framePool) get(h *transport.Header, payload []byte) *frame {
 	class := sizeClass(len(payload))
 	var f *frame
 	if p.free[class].top == nil {
-		f = &frame{payload: make([]byte, 0, 1<<class)}
+		f = newFrame(1 << class)
 	} else {
 		f = p.free[class].pop()
 		p.bytes -= frameOverhead + cap(f.payload)
@@ -122,7 +136,28 @@ type rts struct {
 	guard   uint64 // address of a word that holds request for as long as the bytes are valid
 }
 
-const rtsSize = 32
+const (
+	rtsSize = 32
+	// maxEnclosed is the longest message whose bytes follow its RTS, in the same frame.
+	// They take no credit, since a receiver keeps them in room that it has anyway.
+	maxEnclosed = smallestBuffer - rtsSize
+)
+
+// enclosed returns the bytes of the message that an RTS announces, or nil if they are not in it.
+func enclosed(payload []byte) []byte {
+	rest := payload[rtsSize:]
+	if len(rest) > maxEnclosed || uint64(len(rest)) != decodeRTS(payload).size {
+		return nil
+	}
+	return rest
+}
+
+func validRTS(payload []byte) bool {
+	if len(payload) < rtsSize || decodeRTS(payload).size > math.MaxInt {
+		return false
+	}
+	return len(payload) == rtsSize || len(payload) == rtsSize+offerSize || enclosed(payload) != nil
+}
 
 func (o *rts) append(b []byte) []byte {
 	b = binary.NativeEndian.AppendUint64(b, o.size)

@@ -280,9 +280,7 @@ func (e *Engine) receiveMatched(r *Request, p *peer, h *transport.Header, payloa
 		return
 	}
 	if h.Kind == kindRTS {
-		if !e.read(r, p, payload) {
-			e.clearToSend(r, p, decodeRTS(payload), onArrival)
-		}
+		e.receiveAnnounced(r, p, payload, onArrival)
 		return
 	}
 	r.data.Unpack(payload[:r.Stored], 0)

@@ -3,7 +3,6 @@ package engine
 import (
 	"errors"
 	"fmt"
-	"math"
 
 	"github.com/gompi-hpc/gompi/mpilib/internal/transport"
 )
@@ -178,7 +177,7 @@ func (e *Engine) dispatch(p *peer, h *transport.Header, payload []byte) {
 
 func (e *Engine) onMessage(p *peer, h *transport.Header, payload []byte) error {
 	switch {
-	case h.Kind == kindRTS && (len(payload) != rtsSize && len(payload) != rtsSize+offerSize || decodeRTS(payload).size > math.MaxInt):
+	case h.Kind == kindRTS && !validRTS(payload):
 		return errors.New("it sent a malformed RTS")
 	case Lane(h.Lane) < laneCount:
 		p.ahead = 0

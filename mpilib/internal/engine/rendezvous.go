@@ -19,6 +19,7 @@ import (
 //	        ◄───────  CTS
 //	Data... ───────►
 //
+// A message of a few bytes is enclosed in its RTS, and the receiver answers Done.
 // On one node the receiver may instead read the sender's memory, at once or when
 // the Data stops coming (copy.go), and answer Done. It also answers Done, with a tag that
 // says why, if it can no longer use the communicator. For a link with RDMA see rdma.go.
@@ -45,6 +46,19 @@ const (
 	latestRTS = 0 // the context of a Data frame that is sent ahead
 	tookAhead = 1 // the tag of a CTS that keeps such a frame
 )
+
+// receiveAnnounced brings the message of an RTS into r.
+func (e *Engine) receiveAnnounced(r *Request, p *peer, payload []byte, onArrival bool) {
+	o, bytes := decodeRTS(payload), enclosed(payload)
+	switch {
+	case bytes != nil && !p.self && !p.gone:
+		r.beginTransfer(p, o)
+		r.data.Unpack(bytes[:r.want], 0)
+		e.finishReceive(r)
+	case !e.read(r, p, payload):
+		e.clearToSend(r, p, o, onArrival)
+	}
+}
 
 // clearToSend starts the transfer of an announced message into r.
 func (e *Engine) clearToSend(r *Request, p *peer, o rts, onArrival bool) {

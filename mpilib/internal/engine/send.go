@@ -116,6 +116,9 @@ func (e *Engine) sendRTS(r *Request, stamp uint64, mode Mode) {
 		r.guard.Store(r.id)
 	}
 	payload := r.offerRegion(o.append(e.small[:0]))
+	if o.size <= maxEnclosed {
+		payload = append(payload, e.view(&r.data, 0, int(o.size))...)
+	}
 	r.comm.fillHeader(kindRTS, r.lane, &r.data, r.tag, stamp, len(payload))
 	r.moved = 0
 	e.transmit(r.peer, payload, r, mode&More != 0)
