@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"reflect"
+	"unsafe"
 
 	"github.com/gompi-hpc/gompi/mpilib/internal/core"
 	"github.com/gompi-hpc/gompi/mpilib/internal/datatype"
@@ -102,7 +103,10 @@ func newWindow[T any](w *core.Window, element datatype.Type, local []T) *Window[
 }
 
 // length returns the number of elements in a rank's part.
-func (w *Window[T]) length(rank int) int { return w.element.Count(w.core.Size(rank)) }
+func (w *Window[T]) length(rank int) int {
+	var element T
+	return w.core.Size(rank) / int(unsafe.Sizeof(element)) // a constant, unlike w.element.Size
+}
 
 // Local returns this rank's part of the window.
 func (w *Window[T]) Local() []T {

@@ -3,6 +3,7 @@ package mpi
 import (
 	"cmp"
 	"context"
+	"unsafe"
 
 	"github.com/gompi-hpc/gompi/mpilib/internal/datatype"
 	"github.com/gompi-hpc/gompi/mpilib/internal/mpierr"
@@ -19,18 +20,20 @@ func Replace[T any]() Reducer[T] { return Reducer[T]{kernel: replaceKernel} }
 // Put starts copying src to the region at of the given rank's part. Nothing
 // happens if rank is [NoRank], here and in the other calls that take a Region.
 func (w *Window[T]) Put(src Buffer, rank int, at Region) {
-	if w.tryCopy(rma.Write, &src, rank, &at) {
+	const op = "Window.Put"
+	if w.tryCopy(op, rma.Write, &src, rank, &at) {
 		return
 	}
-	w.start(&rma.Transfer{Name: "Window.Put", Target: rank, Action: rma.Write}, nil, &src, at, nil)
+	w.start(&rma.Transfer{Name: op, Target: rank, Action: rma.Write}, nil, &src, at, nil)
 }
 
 // Get starts copying the region at of the given rank's part to dst.
 func (w *Window[T]) Get(dst Buffer, rank int, at Region) {
-	if w.tryCopy(rma.Read, &dst, rank, &at) {
+	const op = "Window.Get"
+	if w.tryCopy(op, rma.Read, &dst, rank, &at) {
 		return
 	}
-	w.start(&rma.Transfer{Name: "Window.Get", Target: rank, Action: rma.Read}, &dst, nil, at, nil)
+	w.start(&rma.Transfer{Name: op, Target: rank, Action: rma.Read}, &dst, nil, at, nil)
 }
 
 // Accumulate starts combining src into the region at of the given rank's part.
@@ -160,12 +163,27 @@ func (w *Window[T]) locate(t *rma.Transfer, at Region, count int) (err error) {
 	return nil
 }
 
-// fetch carries out a call on one element, and returns its previous value.
+// fetch carries out a call on one element, and returns its previous value. The short way
+// allocates nothing, and leaves all that is unusual, mistakes included, to a transfer.
 func (w *Window[T]) fetch(ctx context.Context, call atomicCall, rank, index int, err error, operands ...T) (T, error) {
 	var previous [1]T
-	if err == nil && ctx.Err() == nil && w.tryAtomic(call, operands, previous[:], rank, index) {
-		return previous[0], nil
+	size := int(unsafe.Sizeof(previous))
+	if err != nil || size > rma.MaxAtomicSize || !w.holds(rank, index, 1) || ctx.Err() != nil {
+		return w.fetchByTransfer(ctx, call, rank, index, err, operands)
 	}
+	a := rma.Access{Name: call.name, Action: call.action, Op: call.op, Target: rank, Offset: index * size}
+	tried, err := w.core.TryAtomic(ctx, &a, datatype.BytesOf(operands), datatype.BytesOf(previous[:]))
+	switch {
+	case !tried:
+		return w.fetchByTransfer(ctx, call, rank, index, nil, operands)
+	case err != nil:
+		var zero T
+		return zero, w.c.opError(call.name, rank, AnyTag, err)
+	}
+	return previous[0], nil
+}
+
+func (w *Window[T]) fetchByTransfer(ctx context.Context, call atomicCall, rank, index int, err error, operands []T) (T, error) {
 	// One copy holds the operands and the result, so that the short way allocates nothing.
 	values := make([]T, 1+len(operands))
 	copy(values[1:], operands)
@@ -190,22 +208,20 @@ func (w *Window[T]) fetch(ctx context.Context, call atomicCall, rank, index int,
 	return values[0], nil
 }
 
-// tryAtomic is the short way for a shared window. It leaves all else, mistakes included, to a transfer.
-func (w *Window[T]) tryAtomic(call atomicCall, operands, previous []T, rank, index int) bool {
-	size := int(w.element.Size)
-	if size > rma.MaxAtomicSize || rank < 0 || rank >= w.c.Size() || index < 0 || index >= w.length(rank) {
-		return false
-	}
-	return w.core.TryAtomic(call.action, call.op, datatype.BytesOf(operands), datatype.BytesOf(previous), rank, index*size)
+// holds reports whether a rank's part has count elements from index on.
+func (w *Window[T]) holds(rank, index, count int) bool {
+	return uint(rank) < uint(w.c.Size()) && index >= 0 && index <= w.length(rank)-count
 }
 
-// tryCopy is the short way for a slice and consecutive elements of memory that this
-// process has mapped. It leaves all else, mistakes included, to start.
-func (w *Window[T]) tryCopy(action rma.Action, b *Buffer, rank int, at *Region) bool {
+// tryCopy is the short way for a slice and consecutive elements. It leaves all else, mistakes included, to start.
+func (w *Window[T]) tryCopy(op string, action rma.Action, b *Buffer, rank int, at *Region) bool {
+	var element T
+	size := int(unsafe.Sizeof(element))
 	plainBuffer := b.err == nil && !b.repeats && b.data.Layout == nil && b.data.Type == w.element
 	plainRegion := at.err == nil && at.elements == nil
-	if !plainBuffer || !plainRegion || rank < 0 || rank >= w.c.Size() || at.origin > w.length(rank) {
+	if !plainBuffer || !plainRegion || !w.holds(rank, at.origin, len(b.data.Bytes)/size) {
 		return false
 	}
-	return w.core.TryCopy(action, b.data.Bytes, rank, at.origin*int(w.element.Size))
+	a := rma.Access{Name: op, Action: action, Target: rank, Offset: at.origin * size}
+	return w.core.TryCopy(&a, b.data.Bytes)
 }

@@ -236,19 +236,50 @@ func TestCancelledFlushLosesNoAccess(t *testing.T) {
 
 // Sooner or later the cancellation falls while an answer is awaited.
 func TestCancelledAtomicRevokesTheWindow(t *testing.T) {
-	mpitest.Run(t, 2, func(t *testing.T, c *mpi.Comm) {
-		ctx, w := t.Context(), newIntWindow(t, c, 1)
-		for c.Rank() == 0 && w.Flush(ctx) == nil {
-			brief, cancel := context.WithCancel(ctx)
-			go cancel()
-			if _, err := w.FetchAndOp(brief, 1, 1, 0, mpi.Sum); err != nil {
-				refused(t, err, context.Canceled, "Window.FetchAndOp")
+	for _, nodes := range []int{1, 2} {
+		mpitest.Run(t, 2, func(t *testing.T, c *mpi.Comm) {
+			ctx, w := t.Context(), newIntWindow(t, c, 1)
+			for c.Rank() == 0 && w.Flush(ctx) == nil {
+				brief, cancel := context.WithCancel(ctx)
+				go cancel()
+				if _, err := w.FetchAndOp(brief, 1, 1, 0, mpi.Sum); err != nil {
+					refused(t, err, context.Canceled, "Window.FetchAndOp")
+				}
+				cancel()
 			}
-			cancel()
+			refused(t, w.Close(ctx), mpi.ErrRevoked, "Window.Close")
+			mustWork(t, c.Barrier(ctx))
+		}, mpitest.Nodes(nodes))
+	}
+}
+
+// The first access after a flush has no receive for its answer until another call needs one.
+func TestEachShortAccessGetsItsOwnAnswer(t *testing.T) {
+	const goroutines, rounds = 3, 100
+	mpitest.Run(t, 3, func(t *testing.T, c *mpi.Comm) {
+		ctx, w := t.Context(), newIntWindow(t, c, 2*goroutines)
+		next := (c.Rank() + 1) % c.Size()
+		var group sync.WaitGroup
+		for g := range goroutines {
+			group.Go(func() {
+				plain, counter := mpi.At(2*g), 2*g+1
+				for round := range rounds {
+					value, got := []int{-round}, []int{1}
+					w.Put(mpi.Slice(value), next, plain)
+					flushErr := w.Flush(ctx)
+					w.Get(mpi.Slice(got), next, plain)
+					count, err := w.FetchAndOp(ctx, 1, next, counter, mpi.Sum)
+					_, lateErr := w.Iflush().Wait(ctx)
+					if err := errors.Join(flushErr, err, lateErr); err != nil || got[0] != -round || count != round {
+						t.Errorf("round %d got %d and counted %d: %v", round, got[0], count, err)
+						return
+					}
+				}
+			})
 		}
-		refused(t, w.Close(ctx), mpi.ErrRevoked, "Window.Close")
-		mustWork(t, c.Barrier(ctx))
-	}, mpitest.Nodes(2))
+		group.Wait()
+		mustWork(t, w.Close(ctx))
+	})
 }
 
 func TestPlainAccessToMappedMemory(t *testing.T) {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"github.com/gompi-hpc/gompi/mpilib/internal/mpierr"
-	"github.com/gompi-hpc/gompi/mpilib/internal/reduce"
 	"github.com/gompi-hpc/gompi/mpilib/internal/rma"
 )
 
@@ -26,24 +25,26 @@ func (w *Window) Start(t *rma.Transfer) {
 	}
 }
 
-// TryCopy does a whole plain read or write of one run, if that is only a copy. Otherwise the caller must use Start.
-func (w *Window) TryCopy(action rma.Action, buffer []byte, target, offset int) bool {
-	if w.profile != nil || w.Err() != nil {
+// TryCopy starts a plain read or write of one run, which the target must have, if that needs
+// no Transfer. Otherwise the caller must use Start.
+func (w *Window) TryCopy(a *rma.Access, buffer []byte) bool {
+	if w.profile != nil || w.closed.Load() {
 		return false
 	}
 	w.c.e.Lock()
-	defer w.c.e.Unlock()
-	return w.access.TryCopy(action, buffer, target, offset)
+	started := w.access.TryCopy(a, buffer)
+	w.c.e.Unlock()
+	return started
 }
 
-// TryAtomic is TryCopy for an atomic access to one element. Otherwise the caller must use Do.
-func (w *Window) TryAtomic(action rma.Action, op *reduce.Op, operand, previous []byte, target, offset int) bool {
-	if w.profile != nil || !w.IsShared() || w.Err() != nil {
-		return false
+// TryAtomic is Do for an atomic access to one element, if that needs no Transfer. Otherwise the caller must use Do.
+func (w *Window) TryAtomic(ctx context.Context, a *rma.Access, operand, previous []byte) (tried bool, err error) {
+	if w.profile != nil || w.closed.Load() {
+		return false, nil
 	}
 	w.c.e.Lock()
 	defer w.c.e.Unlock()
-	return w.access.TryAtomic(action, op, operand, previous, target, offset)
+	return w.access.TryAtomic(ctx, a, operand, previous)
 }
 
 // StartUnchecked is Start that does not look for a result that overlaps the target. That
@@ -94,7 +95,12 @@ func (w *Window) Flush(ctx context.Context, op string) error {
 	if w.profile != nil {
 		defer w.profile.Begin(op, 0).End()
 	}
-	return cmp.Or(w.Err(), w.flush(ctx, op))
+	closed := w.Err()
+	err := w.flush(ctx, op)
+	if closed != nil {
+		return closed
+	}
+	return err
 }
 
 // StartFlush starts a Flush, which covers only the access started so far.
@@ -106,8 +112,9 @@ func (w *Window) StartFlush(op string) Request {
 
 func (w *Window) flush(ctx context.Context, op string) error {
 	w.c.e.Lock()
-	defer w.c.e.Unlock()
-	return w.access.Flush(ctx, op, rma.Everyone)
+	err := w.access.Flush(ctx, op, rma.Everyone)
+	w.c.e.Unlock()
+	return err
 }
 
 // Fence is a collective flush. If any rank's access failed, every rank gets the error.

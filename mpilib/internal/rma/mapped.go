@@ -8,7 +8,6 @@ import (
 	"github.com/gompi-hpc/gompi/mpilib/internal/cache"
 	"github.com/gompi-hpc/gompi/mpilib/internal/datatype"
 	"github.com/gompi-hpc/gompi/mpilib/internal/engine"
-	"github.com/gompi-hpc/gompi/mpilib/internal/reduce"
 )
 
 const (
@@ -49,43 +48,37 @@ func (p *Part) unlock() { p.holder.Store(0) }
 
 func (p *Part) isHeldBy(rank int) bool { return p.holder.Load() == uint32(rank)+1 }
 
-// TryCopy reads or writes one run of a target's memory with no Transfer, and reports whether it could.
-// It can if the memory is mapped here and holds the run, and no lock has to be claimed first.
-func (w *Window) TryCopy(action Action, buffer []byte, target, offset int) bool {
-	memory := w.memoryOf(target)
-	if memory == nil || len(buffer) > len(memory)-offset || w.lockAll || w.comm.Err() != nil {
-		return false
-	}
+// copyMapped reads or writes the start of memory.
+func (w *Window) copyMapped(action Action, buffer, memory []byte) {
 	if action == Read {
-		copy(buffer, memory[offset:])
+		copy(buffer, memory)
 	} else {
-		copy(memory[offset:], buffer)
+		copy(memory, buffer)
 	}
 	w.started++
 	if w.started%progressEvery == 0 {
 		w.comm.Engine().Progress()
 	}
-	return true
 }
 
-// TryAtomic is TryCopy for the atomic update of one aligned element, which the target must have.
-// It stores in previous what the element was. It leaves any wait, and any error, to a Transfer.
-func (w *Window) TryAtomic(action Action, op *reduce.Op, operand, previous []byte, target, offset int) bool {
-	if w.mapped == nil || len(w.pending) > 0 || w.lockAll || w.obstacle(target) != nil {
+// updateMapped is TryAtomic for mapped memory. It leaves any wait, and any error, to a Transfer.
+func (w *Window) updateMapped(a *Access, operand, previous []byte) bool {
+	e := w.comm.Engine()
+	if e.PeerErr(w.comm.Peer(a.Target)) != nil {
 		return false
 	}
 	w.operand = append(w.operand[:0], operand...) // or the caller's would move to the heap
-	part := &w.mapped[target]
-	element := part.Bytes[offset:][:len(previous)]
+	part := &w.mapped[a.Target]
+	element := part.Bytes[a.Offset:][:len(previous)]
 	if _, locked := part.tryLock(w.comm.Rank()); !locked {
 		return false
 	}
 	copy(previous, element)
-	w.memory.update(action, op, element, w.operand)
+	w.memory.update(a.Action, a.Op, element, w.operand)
 	part.unlock()
 	w.started++
-	w.comm.Engine().NoteProgress()
-	w.pollSometimes(target)
+	e.NoteProgress()
+	w.pollSometimes(a.Target)
 	return true
 }
 

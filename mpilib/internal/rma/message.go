@@ -80,12 +80,15 @@ var errMalformed = errors.New("malformed one-sided request")
 
 // appendTo appends all but the operand, which the caller packs in place.
 func (m *message) appendTo(b []byte) []byte {
+	return append(m.appendHeader(b, len(m.runs)/runSize), m.runs...)
+}
+
+func (m *message) appendHeader(b []byte, runs int) []byte {
 	b = binary.LittleEndian.AppendUint64(b, m.window)
 	b = binary.LittleEndian.AppendUint32(b, uint32(m.origin))
 	b = append(b, byte(m.action), byte(m.op), byte(m.answer), byte(m.element))
-	b = binary.LittleEndian.AppendUint32(b, uint32(len(m.runs)/runSize))
-	b = binary.LittleEndian.AppendUint32(b, uint32(m.tag))
-	return append(b, m.runs...)
+	b = binary.LittleEndian.AppendUint32(b, uint32(runs))
+	return binary.LittleEndian.AppendUint32(b, uint32(m.tag))
 }
 
 func appendRun(runs []byte, offset, length int) []byte {

@@ -21,6 +21,7 @@ type origin struct {
 	mapped  []Part         // nil unless every rank has mapped every part
 	queues  map[int]*queue // by target
 	pending []*Transfer    // unfinished, in no order
+	short   shortAccess    // unfinished too
 	flushes []*flush
 	started uint64       // transfers so far
 	err     error        // the first that no flush has reported
@@ -31,8 +32,8 @@ type origin struct {
 	unpolled int // atomic calls that did not wait, since one polled
 
 	// Scratch.
-	runs, packet, operand []byte
-	pieces                []piece
+	runs, packet, operand, fetched []byte
+	pieces                         []piece
 }
 
 // A queue holds the transfers to one target that have bytes left to send.
@@ -113,11 +114,15 @@ func (t *Transfer) keepOperand(memory []byte) {
 	}
 }
 
-func (w *Window) start(t *Transfer) {
+func (w *Window) addPending(t *Transfer) {
 	t.w, t.number, t.slot = w, w.started, len(w.pending)
 	w.started++
 	w.pending = append(w.pending, t)
+}
 
+func (w *Window) start(t *Transfer) {
+	w.promoteShort()
+	w.addPending(t)
 	if w.lockAll && t.Place.Size() > 0 {
 		w.claimOnce(t.Target)
 	}
@@ -151,11 +156,16 @@ func (w *Window) queueTo(target int) *queue {
 // Do carries out t. Its error is the caller's alone: no flush repeats it.
 func (w *Window) Do(ctx context.Context, t *Transfer) error {
 	t.newRequest(w.comm)
-	defer t.request.Release()
 	w.start(t)
 	if t.finished {
 		w.pollSometimes(t.Target)
 	}
+	return w.wait(ctx, t)
+}
+
+// wait ends t, which has a request, and returns its error.
+func (w *Window) wait(ctx context.Context, t *Transfer) error {
+	defer t.request.Release()
 	if err := w.comm.Engine().Wait(ctx, t.Name, t.request); err != nil {
 		t.Cancel(err)
 	}

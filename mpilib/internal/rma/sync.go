@@ -24,6 +24,7 @@ type flush struct {
 // have been started are finished, with the first error of any transfer that no
 // flush has reported. Cancelling it leaves the transfers under way.
 func (w *Window) StartFlush(op string, target int) *engine.Request {
+	w.promoteShort()
 	f := &flush{w: w, target: target, before: w.started}
 	f.request = w.comm.NewServiceRequest(op, f)
 	for _, t := range w.pending {
@@ -42,6 +43,9 @@ func (w *Window) StartFlush(op string, target int) *engine.Request {
 
 // Flush waits for StartFlush.
 func (w *Window) Flush(ctx context.Context, op string, target int) error {
+	if w.short.length > 0 && !w.tryFinishShort() {
+		w.promoteShort()
+	}
 	if len(w.pending) == 0 && w.err == nil && w.comm.Err() == nil {
 		w.comm.Engine().NoteProgress()
 		return nil
@@ -56,6 +60,7 @@ func (w *Window) Flush(ctx context.Context, op string, target int) error {
 
 // UsesBuffers reports whether a transfer to target has yet to read or write a buffer of the program's.
 func (w *Window) UsesBuffers(target int) bool {
+	w.promoteShort()
 	return slices.ContainsFunc(w.pending, func(t *Transfer) bool {
 		return (target == Everyone || target == t.Target) && (t.Fetch || t.bulk || t.sent < t.Place.Size())
 	})

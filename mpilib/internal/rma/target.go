@@ -57,6 +57,7 @@ func (t *Table) Attach(c *engine.Comm, memory Memory, mapped []Part) *Window {
 
 // Detach ends all access to the memory, and fails unfinished transfers.
 func (w *Window) Detach(cause error) {
+	w.promoteShort()
 	delete(w.table.windows, w.comm.ID())
 	w.mapped, w.memory = nil, Memory{}
 	w.waiting = nil
