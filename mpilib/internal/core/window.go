@@ -74,7 +74,7 @@ func (c *Comm) newWindow(ctx context.Context, op string, size int, t WindowType,
 		w.attach(rma.Memory{Bytes: w.local, Equal: t.Equal, Operators: t.Operators, Dynamic: t.dynamic})
 		err = dup.allOrNone(ctx, op, err)
 		if err != nil {
-			_ = w.detach() // err says more
+			_ = w.detach(op) // err says more
 		}
 		return err
 	})
@@ -101,10 +101,10 @@ func (w *Window) attach(memory rma.Memory) {
 	w.access = w.c.session.windows.Attach(w.c.p2p, memory, w.mapped)
 }
 
-func (w *Window) detach() error {
+func (w *Window) detach(op string) error {
 	w.closed.Store(true)
 	w.c.e.Lock()
-	w.access.Detach(errWindowClosed)
+	w.access.Detach(op, errWindowClosed)
 	w.c.e.Unlock()
 	if w.segment == nil {
 		return nil
@@ -164,5 +164,5 @@ func (w *Window) Close(ctx context.Context, op string) error {
 	if err != nil && len(w.c.Failed()) > 0 {
 		w.c.Revoke() // the fence did not wait for the others, whose access would go unanswered
 	}
-	return cmp.Or(err, w.detach(), w.c.Close())
+	return cmp.Or(err, w.detach(op), w.c.Close())
 }

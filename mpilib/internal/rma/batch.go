@@ -31,12 +31,14 @@ type piece struct {
 	from, n int
 }
 
-// A receipt awaits an answer, or the sending of a bulk write.
+// A receipt awaits an answer, the sending of a bulk write, or the end of a device's transfer.
 type receipt struct {
 	w      *Window
 	q      *queue
 	pieces []piece
 	staged []byte // the answer, if it has to be shared out
+
+	onDevice bool
 }
 
 func (w *Window) pump(q *queue) {
@@ -44,7 +46,7 @@ func (w *Window) pump(q *queue) {
 		w.pumpMapped(q)
 		return
 	}
-	for q.grant == nil && q.head() != nil && (q.inFlight < maxInFlight || q.admitEarly()) {
+	for q.grant == nil && q.remote.state != keyAsked && q.head() != nil && (q.inFlight < maxInFlight || q.admitEarly()) {
 		if !w.sendBulk(q) {
 			w.sendBatch(q)
 		}
@@ -76,20 +78,28 @@ func (q *queue) head() *Transfer {
 	return nil
 }
 
-// sendBulk sends the next run as a bulk transfer, if it should be one.
+// sendBulk sends the next run as a bulk transfer, or prepares for that, if it should be one.
 func (w *Window) sendBulk(q *queue) bool {
 	t := q.head()
-	p := piece{t: t, from: t.sent}
+	p, at := piece{t: t, from: t.sent}, 0
 	t.Place.Runs(t.sent, t.Place.Size()-t.sent, func(offset, length int) bool {
-		w.runs, p.n = appendRun(w.runs[:0], offset, length), length
+		at, p.n = offset, length
 		return false
 	})
 	// To this rank itself, the bytes and their answer would have one source and one tag.
 	if t.Atomic || p.n < minBulk || t.Target == w.comm.Rank() {
 		return false
 	}
+	if w.mustAskKey(q, t) {
+		w.askKey(q, t.Target)
+		return true
+	}
 	t.sent += p.n
 	t.bulk = true
+	if w.startOnDevice(q, p, at) {
+		return true
+	}
+	w.runs = appendRun(w.runs[:0], at, p.n)
 	w.bulks = (w.bulks + 1) % (math.MaxInt32/2 - bulkTag)
 	m := message{action: t.Action, tag: bulkTag + 2*w.bulks, runs: w.runs}
 	if t.Target < w.comm.Rank() {
@@ -230,6 +240,9 @@ func (r *receipt) await(request *engine.Request) {
 func (r *receipt) Completed(request *engine.Request) {
 	for _, p := range r.pieces {
 		p.t.awaited--
+	}
+	if r.onDevice {
+		r.w.endOnDevice(r.q, r.pieces[0].t.Target)
 	}
 	r.deliver(request.Err)
 	request.Release()

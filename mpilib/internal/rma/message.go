@@ -41,7 +41,7 @@ const (
 // MaxAtomicSize is the largest element that one message can compare and swap.
 const MaxAtomicSize = 2048
 
-// Action is what a target does with its memory or its lock.
+// Action is what a target does with its memory, its lock or its key.
 type Action uint8
 
 // The values travel between ranks, so new ones go at the end.
@@ -54,6 +54,9 @@ const (
 	lockShared
 	unlock
 	lockOneOfAll
+	askKey
+	recallKey
+	returnKey
 )
 
 type answer uint8
@@ -106,7 +109,7 @@ func decode(b []byte) (message, error) {
 		tag: int(int32(binary.LittleEndian.Uint32(b[20:]))),
 	}
 	runs, rest := binary.LittleEndian.Uint32(b[16:]), b[headerSize:]
-	if m.origin < 0 || m.tag != 0 && m.tag < bulkTag || m.action > lockOneOfAll || m.answer > answerBytes || runs > uint32(len(rest)/runSize) {
+	if m.origin < 0 || m.tag != 0 && m.tag < bulkTag || m.action > returnKey || m.answer > answerBytes || runs > uint32(len(rest)/runSize) {
 		return message{}, errMalformed
 	}
 	m.runs, m.operand = rest[:runs*runSize], rest[runs*runSize:]

@@ -29,7 +29,7 @@ var vectors = []struct{ name, message, previous, after string }{
 	{"no swap", from3 + "03000200" + oneRun + element1 + "0303 0707", "0202", "0101 0202 0303 0404"},
 
 	{name: "short header", message: from3},
-	{name: "unknown action", message: from3 + "09000000 0000000000000000"},
+	{name: "unknown action", message: from3 + "0b000000 0000000000000000"},
 	{name: "reserved tag", message: from3 + "00000000 01000000 01000000" + element1},
 	{name: "missing run", message: from3 + "00000200" + oneRun},
 	{name: "past the end", message: from3 + "00000200" + oneRun + "0700000000000000 0200000000000000"},

@@ -44,6 +44,8 @@ type queue struct {
 
 	grant *engine.Request // of the target's lock, while the transfers wait for it
 	ping  *engine.Request // the answer of a spin lock's holder, while they wait for that
+
+	remote remoteRegion
 }
 
 // A Transfer is one access to a target's memory.
@@ -168,6 +170,7 @@ func (w *Window) wait(ctx context.Context, t *Transfer) error {
 	defer t.request.Release()
 	if err := w.comm.Engine().Wait(ctx, t.Name, t.request); err != nil {
 		t.Cancel(err)
+		_ = w.comm.Engine().Wait(context.WithoutCancel(ctx), t.Name, t.request) // cannot fail
 	}
 	return t.request.Err
 }
@@ -210,13 +213,20 @@ func (t *Transfer) Blocking() *engine.Request {
 	return nil
 }
 
-// Cancel ends t at once. If the target may have seen part of it, nobody can
-// know what the window holds, so it is revoked.
+// Cancel ends t, as soon as no device uses its buffers. If the target may have seen
+// part of it, nobody can know what the window holds, so it is revoked.
 func (t *Transfer) Cancel(cause error) {
-	if !t.finished && t.sent > 0 {
+	if t.finished {
+		return
+	}
+	if t.sent > 0 {
 		t.w.comm.Revoke(cause)
 	}
-	t.finish(cause)
+	if t.awaited == 0 {
+		t.finish(cause)
+	} else if t.err == nil {
+		t.err = cause // for its last receipt
+	}
 }
 
 func (t *Transfer) finish(err error) {

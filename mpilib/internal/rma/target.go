@@ -4,9 +4,10 @@
 // its transfers into active messages, a bounded number of which are in flight
 // to one target. The target's engine applies each as it arrives, under its
 // lock, which is what makes updates atomic and lets them advance while the
-// target's program computes. Long reads and writes go as ordinary messages. If
-// every rank has mapped every part, an origin needs no message: it copies, or
-// updates under the part's spin lock. After a barrier, the ranks detach.
+// target's program computes. Long reads and writes go as ordinary messages, or
+// through the device of a link with RDMA. If every rank has mapped every part, an
+// origin needs no message: it copies, or updates under the part's spin lock. After
+// a barrier, the ranks detach.
 //
 // Every exported method needs the engine's lock. The package does not check the
 // program's arguments, and does not synchronise ranks other than by its locks and signals.
@@ -38,6 +39,10 @@ type Window struct {
 	waiting  []lockRequest // for it, in order of arrival
 	claims   uint64        // on it, so far
 	previous []byte        // scratch for answers
+	serving  int           // bulk messages that go straight to or from the memory
+	detached bool
+
+	registration registration
 
 	origin
 }
@@ -55,26 +60,45 @@ func (t *Table) Attach(c *engine.Comm, memory Memory, mapped []Part) *Window {
 	return w
 }
 
-// Detach ends all access to the memory, and fails unfinished transfers.
-func (w *Window) Detach(cause error) {
+// Detach ends all access to the memory, and fails unfinished transfers. Nothing can take
+// memory from a device, so it waits, whatever has gone wrong, until none uses any.
+func (w *Window) Detach(op string, cause error) {
 	w.promoteShort()
-	delete(w.table.windows, w.comm.ID())
+	w.detached = true
 	w.mapped, w.memory = nil, Memory{}
 	w.waiting = nil
-	for len(w.pending) > 0 {
-		w.pending[0].Cancel(cause)
+	for _, t := range slices.Clone(w.pending) {
+		t.Cancel(cause)
 	}
+	w.endKeys()
+	_ = w.comm.Engine().Await(context.Background(), op, unused{w}) // fails only once the transports are closing
+	w.deregister()
+	delete(w.table.windows, w.comm.ID())
+}
+
+// unused is the condition that neither a window's memory nor a buffer of its transfers is in use.
+type unused struct{ w *Window }
+
+func (u unused) Ready(bool) bool {
+	return len(u.w.pending) == 0 && u.w.serving == 0 && !u.w.hasKeyHolder()
 }
 
 func (t *Table) receive(peer int, payload []byte) {
 	m, err := decode(payload)
 	w := t.windows[m.window]
-	if err != nil || w == nil || w.comm.Err() != nil {
+	if err != nil || w == nil {
 		return // the last unlock may arrive after the window has gone
 	}
 	switch {
 	case m.origin >= w.comm.Size() || w.comm.Peer(m.origin) != peer:
 		err = errMalformed
+	case m.action == recallKey:
+		w.returnKey(m.origin)
+	case m.action == returnKey:
+		delete(w.registration.keyHolders, m.origin)
+	case w.detached || w.comm.Err() != nil:
+	case m.action == askKey:
+		w.answerKey(m.origin)
 	case m.action == unlock:
 		w.release(m.origin)
 	case m.action == lockExclusive || m.action == lockShared || m.action == lockOneOfAll:
@@ -102,8 +126,9 @@ func (w *Window) serveBulk(m *message) error {
 		return err
 	}
 	data := datatype.Buffer{Bytes: w.memory.firstRun(m.runs)}
+	w.serving++
 	if m.action == Read {
-		w.comm.PostSend(engine.Service, &data, m.origin, m.tag, 0, 0).OnDone(discard{})
+		w.comm.PostSend(engine.Service, &data, m.origin, m.tag, 0, 0).OnDone(served{w})
 	} else {
 		w.comm.PostRecv(engine.Service, &data, m.origin, m.tag).OnDone(acknowledge{w})
 	}
@@ -126,6 +151,14 @@ func (a acknowledge) Completed(r *engine.Request) {
 	if r.Err == nil {
 		a.w.reply(r.Status.Source, r.Status.Tag, nil)
 	}
+	served(a).Completed(r)
+}
+
+// served notes that a bulk message has let go of the memory.
+type served struct{ w *Window }
+
+func (s served) Completed(r *engine.Request) {
+	s.w.serving--
 	r.Release()
 }
 
