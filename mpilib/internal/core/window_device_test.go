@@ -34,6 +34,8 @@ type device struct {
 	strays     atomic.Int64 // transfers that found no such memory
 }
 
+var _ transport.RDMA = (*device)(nil)
+
 type deviceTransfer struct {
 	peer   int
 	local  []byte
@@ -166,7 +168,9 @@ func (d *device) end(i int, err error) {
 
 func (d *device) Arm() bool { return d.Transport.Arm() && len(d.transfers) == 0 }
 
-func (d *device) Disconnect(peer int) { d.lost[peer] = true }
+func (d *device) Disconnect(peer int, _ bool) { d.lost[peer] = true }
+
+func (*device) DeviceDescriptor() int { return -1 }
 
 func (d *device) Shutdown() {
 	for len(d.transfers) > 0 {
