@@ -46,6 +46,9 @@ func TestAShortReadGivesItsCount(t *testing.T) {
 			if !ok || !errors.Is(err, io.ErrUnexpectedEOF) || !slices.Equal(got[:short.Count], want) {
 				t.Errorf("got %v and %v (%#v), want %v", got, err, short, want)
 			}
+			if last := got[3]; len(want) < 3 && last != 0 {
+				t.Errorf("got %d from beyond the end of the file", last)
+			}
 			clear(got)
 		}
 		expect(f.Read(ctx, mpi.Slice(got), 4, mpi.At(2)), 13, 14, 15)

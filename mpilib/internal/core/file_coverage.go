@@ -18,11 +18,20 @@ func (c coverage) reset(size int) coverage {
 }
 
 func (c coverage) add(offset, length int) {
-	for end := offset + length; offset < end; {
-		n := min(end-offset, 64-offset%64)
-		c[offset/64] |= ^uint64(0) >> (64 - n) << (offset % 64)
-		offset += n
+	const all = ^uint64(0)
+	end := offset + length
+	first, last := offset/64, end/64
+	head, tail := all<<(offset%64), ^(all << (end % 64))
+	if first == last {
+		c[first] |= head & tail
+		return
 	}
+	c[first] |= head
+	whole := c[first+1 : last]
+	for i := range whole {
+		whole[i] = all
+	}
+	c[last] |= tail
 }
 
 // runs yields the offset and length of each longest run of covered bytes, in order.
@@ -40,14 +49,16 @@ func (c coverage) runs() iter.Seq2[int, int] {
 
 // next returns the first byte from offset on that is covered, or that is not. If there is none, it returns the number of bits.
 func (c coverage) next(offset int, covered bool) int {
-	for ; offset < 64*len(c); offset += 64 - offset%64 {
-		word := c[offset/64]
-		if !covered {
-			word = ^word
-		}
-		if rest := word >> (offset % 64); rest != 0 {
-			return offset + bits.TrailingZeros64(rest)
-		}
+	var invert uint64
+	if !covered {
+		invert = ^invert
 	}
-	return offset
+	wanted := ^uint64(0) << (offset % 64)
+	for i := offset / 64; i < len(c); i++ {
+		if found := (c[i] ^ invert) & wanted; found != 0 {
+			return 64*i + bits.TrailingZeros64(found)
+		}
+		wanted = ^uint64(0)
+	}
+	return 64 * len(c)
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/gompi-hpc/gompi/mpilib/internal/datatype"
 	"github.com/gompi-hpc/gompi/mpilib/internal/reduce"
@@ -51,12 +52,20 @@ func (f *File) accessAll(ctx context.Context, op string, a FileAccess, mistake e
 type twoPhase struct {
 	*File
 	FileAccess
+	*stripeBuffer
 	op      string
-	done    int      // bytes of this rank's buffer
-	staging []byte   // an aggregator's stripe
-	covered coverage // of staging
-	failure error    // of this rank's system calls
+	done    int   // bytes of this rank's buffer
+	failure error // of this rank's system calls
 }
+
+// A stripeBuffer is an aggregator's memory.
+type stripeBuffer struct {
+	staging []byte   // its stripe
+	covered coverage // of staging
+}
+
+// stripeBuffers saves each call from clearing a new stripe and faulting it in.
+var stripeBuffers = sync.Pool{New: func() any { return new(stripeBuffer) }}
 
 // A stripeRun is count runs of bytes within one stripe, at equal distances. The
 // runs of a box take few of these.
@@ -80,10 +89,12 @@ func appendStripeRun(runs []stripeRun, offset, length int32) []stripeRun {
 
 // complete runs all rounds, and ends in the same way on every rank.
 func (t *twoPhase) complete(ctx context.Context) error {
+	t.stripeBuffer = stripeBuffers.Get().(*stripeBuffer)
 	if err := t.run(ctx); err != nil {
 		t.c.RevokeFor(t.op, err) // others may have gone on to a step that needs this rank
 		return err
 	}
+	stripeBuffers.Put(t.stripeBuffer)
 	return t.c.allOrNone(context.WithoutCancel(ctx), t.op, t.failure)
 }
 
@@ -144,7 +155,9 @@ func (t *twoPhase) round(ctx context.Context, first int64) error {
 	}
 
 	if !t.Write {
-		_, t.failure = t.systemCall(t.staging, start+int64(low), false) // gaps and all
+		var n int
+		n, t.failure = t.systemCall(t.staging, start+int64(low), false) // gaps and all
+		clear(t.staging[n:])                                            // or ranks would get the bytes of an earlier call
 	}
 	err = t.exchange(ctx, mine, theirs)
 	if err == nil && t.Write {
