@@ -64,6 +64,10 @@ func (s *session) timeRings(l layout, commands []command, rounds int) map[string
 
 func (s *session) emptyStep(l layout) command { return s.srun(l, "none", "/bin/true").as(emptyStep) }
 
+func (s *session) idleStep(l layout) command {
+	return s.srun(l, "none", s.Program("idle", Ours)).as(idleStep)
+}
+
 func (s *session) goRing(l layout) command {
 	return s.srun(l, s.PMI, s.Program("ring", Ours)).as("Go, `--mpi=" + s.PMI + "`")
 }
@@ -80,16 +84,16 @@ func (s *session) launch() {
 	}
 	empty, ours := s.emptyStep(l), s.goRing(l)
 	stock, hosted := s.peerRing(openMPI, l, "pmix"), s.peerRing(openMPI, l, "gompi")
-	idle := s.srun(l, "none", s.Program("idle", Ours)).as(idleStep)
+	idle := s.idleStep(l)
 	commands := []command{empty, idle, ours}
 	if slices.Contains(s.Peers, openMPI.Name) {
 		commands = append(commands, stock, hosted)
 	}
 	t := s.timeRings(l, commands, s.rounds(21))
-	s.check("Step of 64 Go ranks against `/bin/true`", report.Times, report.Ratio(t[ours.name], t[empty.name]), 1.6)
+	s.check("Step of 64 Go ranks against `/bin/true`", report.Times, report.Ratio(t[ours.name], t[empty.name]), 1.4)
 	s.check("Step of 64 Go ranks against Open MPI 4 under `--mpi=pmix`", report.Times, report.Ratio(t[ours.name], t[stock.name]), 0.15)
 	s.check("Step of 64 Go programs that do nothing against Open MPI 4", report.Times, report.Ratio(t[idle.name], t[stock.name]), 0)
-	s.check("Open MPI 4 under `--mpi=gompi` against `--mpi=pmix`", report.Times, report.Ratio(t[hosted.name], t[stock.name]), 0.95)
+	s.check("Open MPI 4 under `--mpi=gompi` against `--mpi=pmix`", report.Times, report.Ratio(t[hosted.name], t[stock.name]), 0.97)
 }
 
 func (s *session) fabricProbe() {
@@ -135,7 +139,8 @@ func sum(values []float64) (total float64) {
 
 func (s *session) manyRanks() {
 	l := layout{1024, 16}
-	empty, ours := s.emptyStep(l), s.goRing(l)
-	t := s.timeRings(l, []command{empty, ours}, s.rounds(3))
-	s.check("Step of 1,024 Go ranks against `/bin/true`", report.Times, report.Ratio(t[ours.name], t[empty.name]), 0)
+	empty, idle, ours := s.emptyStep(l), s.idleStep(l), s.goRing(l)
+	t := s.timeRings(l, []command{empty, idle, ours}, s.rounds(3))
+	s.check("Step of 1,024 Go ranks against `/bin/true`", report.Times, report.Ratio(t[ours.name], t[empty.name]), 2.0)
+	s.check("Step of 1,024 Go programs that do nothing against `/bin/true`", report.Times, report.Ratio(t[idle.name], t[empty.name]), 0)
 }
