@@ -15,6 +15,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"strconv"
 	"unsafe"
 
 	"github.com/gompi-hpc/gompi/internal/settings"
@@ -42,14 +43,22 @@ func (c Choice) String() string {
 type Wanted struct {
 	Interfaces settings.Interfaces // preferred among those of a provider that uses IP addresses
 	Loopback   bool                // every peer is on this host
+	Ranks      int                 // of the job, or 0 if there is none
 	Secret     []byte              // the step's, for the providers that keep jobs apart by a key
 }
 
-// variables gives those providers their key.
+// variables are the defaults that providers take only from the environment.
 func (w Wanted) variables() map[string]string {
 	sum := sha256.Sum256(append([]byte("libfabric job key\x00"), w.Secret...))
 	uuid := fmt.Sprintf("%x-%x-%x-%x-%x", sum[:4], sum[4:6], sum[6:8], sum[8:10], sum[10:16])
-	return map[string]string{"FI_PSM2_UUID": uuid, "FI_PSM3_UUID": uuid, "FI_OPX_UUID": uuid}
+	variables := map[string]string{"FI_PSM2_UUID": uuid, "FI_PSM3_UUID": uuid, "FI_OPX_UUID": uuid}
+	// With the kernel's default, this provider can wait for ever for the rest of a header.
+	variables["FI_SOCKETS_MAX_BUF_SZ"] = strconv.Itoa(4 << 20)
+	if w.Ranks > 0 {
+		const mostPeers = 4096 // ofi_rxm sizes a queue by it, and a device limits that
+		variables["FI_UNIVERSE_SIZE"] = strconv.Itoa(min(w.Ranks, mostPeers))
+	}
+	return variables
 }
 
 // offer is one entry of the library's list.

@@ -84,7 +84,7 @@ func open(engine transport.Engine, config transport.Config) (transport.Transport
 
 func (t *Transport) start() (err error) {
 	oneNode := t.config.Loopback || t.config.LocalRanks == t.config.Size
-	wanted := libfabric.Wanted{Interfaces: t.config.Settings.Interfaces, Loopback: oneNode, Secret: t.config.Secret}
+	wanted := libfabric.Wanted{Interfaces: t.config.Settings.Interfaces, Loopback: oneNode, Ranks: t.config.Size, Secret: t.config.Secret}
 	t.endpoint, err = libfabric.Open(wanted)
 	if err != nil {
 		return err

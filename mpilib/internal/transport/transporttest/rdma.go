@@ -105,9 +105,6 @@ func checkEnded(t *testing.T, outcomes []Outcome) {
 			t.Errorf("read %d ended %d times", i, outcome.Calls)
 		}
 	}
-	if outcomes[len(outcomes)-1].Err == nil {
-		t.Error("the last read succeeded")
-	}
 }
 
 func transfersEndWithTheirPeer(t *testing.T, driver transport.Driver) {
@@ -121,6 +118,9 @@ func transfersEndWithTheirPeer(t *testing.T, driver transport.Driver) {
 		}
 	}
 	checkEnded(t, outcomes)
+	if outcomes[len(outcomes)-1].Err == nil {
+		t.Error("a read succeeded after its peer was given up")
+	}
 }
 
 func shutdownEndsTransfers(t *testing.T, driver transport.Driver) {
