@@ -10,26 +10,49 @@ BUILD            ?= build
 PLUGIN_BUILD     ?= $(BUILD)/lib
 GO               ?= go
 GO_LDFLAGS       ?=
+LIBFABRIC        ?= auto
 CFLAGS           ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 
 # ci/install-deps puts a Go toolchain and the linter here when the machine has none.
 export PATH := $(CURDIR)/build/tools/bin:$(PATH)
 export SLURM_PREFIX
 
-COMMANDS := $(notdir $(wildcard cmd/*))
+COMMANDS := $(notdir $(wildcard cmd/gompi*))
 PLUGINS  := $(PLUGIN_BUILD)/mpi_gompi.so $(PLUGIN_BUILD)/spank_gompi.so
+
+BUILD_COMMANDS = $(GO) build -trimpath -buildvcs=false -ldflags '$(GO_LDFLAGS)' -o $(BUILD)/bin/
 
 # Slurm's symbols come from the process that loads a plugin, so nothing links libslurm.
 PLUGIN_CC = $(CC) -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Werror -shared -fPIC -pthread \
 	-I'$(SLURM_PREFIX)/include' $(CPPFLAGS) $(CFLAGS) $(LDFLAGS)
 
+# Whether the transport ofi is built, or else why not. LIBFABRIC=yes insists on it, and LIBFABRIC=no leaves it out.
+ifeq ($(LIBFABRIC),no)
+NO_LIBFABRIC := LIBFABRIC is no
+else ifneq ($(GOARCH),)
+NO_LIBFABRIC := GOARCH asks for a cross build
+else ifeq ($(shell $(CC) -E -include rdma/fabric.h -x c /dev/null >/dev/null 2>&1 && echo found),)
+NO_LIBFABRIC := $(CC) finds no rdma/fabric.h; install libfabric-dev or libfabric-devel, or set CPATH
+endif
+
 .DEFAULT_GOAL := all
-.PHONY: all commands plugins install install-commands install-plugins clean help FORCE
+.PHONY: all commands libfabric-check plugins install install-commands install-plugins clean help FORCE
 
 all: commands plugins ## build the commands, the Slurm plugins and the MPI library under build/
 
-commands:
-	CGO_ENABLED=0 $(GO) build -trimpath -buildvcs=false -ldflags '$(GO_LDFLAGS)' -o $(BUILD)/bin/ ./cmd/...
+# Only gompi-fabric uses cgo. Without it, that command says why there is no provider.
+commands: libfabric-check
+	CGO_ENABLED=0 $(BUILD_COMMANDS) $(addprefix ./cmd/,$(filter-out gompi-fabric,$(COMMANDS)))
+	CGO_ENABLED=$(if $(NO_LIBFABRIC),0,1) CC='$(CC)' $(BUILD_COMMANDS) ./cmd/gompi-fabric
+
+libfabric-check:
+ifdef NO_LIBFABRIC
+ifeq ($(LIBFABRIC),yes)
+	@echo 'cannot build the libfabric transport: $(NO_LIBFABRIC)' >&2; exit 1
+else
+	@echo 'leaving out the libfabric transport: $(NO_LIBFABRIC)' >&2
+endif
+endif
 
 plugins: $(PLUGINS)
 
@@ -65,6 +88,6 @@ clean: ## remove build/
 
 help: ## list the targets and variables
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
-	@echo 'Variables: PREFIX=$(PREFIX) SLURM_PREFIX=$(SLURM_PREFIX) SLURM_PLUGIN_DIR=$(SLURM_PLUGIN_DIR) DESTDIR=$(DESTDIR)'
+	@echo 'Variables: PREFIX=$(PREFIX) SLURM_PREFIX=$(SLURM_PREFIX) SLURM_PLUGIN_DIR=$(SLURM_PLUGIN_DIR) DESTDIR=$(DESTDIR) LIBFABRIC=$(LIBFABRIC)'
 
 -include ci/test.mk bench/bench.mk rpmspec/packages.mk mpilib/libmpi/libmpi.mk

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
 	"os/signal"
 	"syscall"
 
@@ -30,6 +31,17 @@ func newDoctorRankCommand() *cobra.Command {
 	}}
 }
 
+// newDoctorLinkCommand is one task of the jobs of doctor --fabric.
+func newDoctorLinkCommand() *cobra.Command {
+	return &cobra.Command{Use: doctor.LinkCommand, Hidden: true, Args: cobra.ExactArgs(1), RunE: func(cmd *cobra.Command, args []string) error {
+		err := doctor.CheckLink(cmd.Context(), args[0], os.Stdout)
+		if _, failed := errors.AsType[*exec.ExitError](err); failed {
+			return exitWith(1) // the job's own message says why
+		}
+		return err
+	}}
+}
+
 // exitUnchecked is the exit code of a local check that could not be made.
 const exitUnchecked = 3
 
@@ -40,6 +52,12 @@ that is not checked is named, with the reason.
 
 With a PROGRAM, also say which MPI it uses, and whether it gets the same
 library on every node.
+
+It shows each node's limit on locked memory and, if the node has an RDMA device
+or GOMPI_TRANSPORT names ofi, libfabric's providers. With --fabric it loads
+libfabric on every node, verifies short, long and window transfers over it
+between two or more nodes, and prints latency and bandwidth beside TCP's.
+FI_PROVIDER chooses the provider.
 
 It needs no privilege and changes nothing. It exits with 1 if it finds a problem.
 
@@ -62,7 +80,7 @@ func newDoctorCommand() *cobra.Command {
 		Use:     "doctor [PROGRAM]",
 		Short:   "Check that gompi works on this host and the cluster's nodes",
 		Long:    doctorHelp,
-		Example: "  gompi doctor\n  gompi doctor --nodes 'n[1-4]' ./app\n  gompi doctor --local",
+		Example: "  gompi doctor\n  gompi doctor --nodes 'n[1-4]' ./app\n  gompi doctor --fabric --nodes 'n[1-2]'\n  gompi doctor --local",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if f.local {
@@ -75,6 +93,7 @@ func newDoctorCommand() *cobra.Command {
 	cmd.Flags().StringVarP(&f.Partition, "partition", "p", "", "check only the nodes of this `partition`")
 	cmd.Flags().StringVarP(&f.Account, "account", "A", "", "charge the checks to this `account`")
 	cmd.Flags().StringVarP(&f.QOS, "qos", "q", "", "run the checks under this `QOS`")
+	cmd.Flags().BoolVar(&f.Fabric, "fabric", false, "also verify and time libfabric between the nodes")
 	cmd.Flags().BoolVar(&f.local, "local", false, "check only this node, with no job")
 	cmd.Flags().StringVar(&f.pluginDir, "plugin-dir", "", "with --local, take these `directories` as Slurm's PluginDir, and do not ask the controller")
 	cmd.Flags().BoolVar(&f.asJSON, "json", false, "print the findings as JSON")
@@ -103,8 +122,8 @@ func (f *doctorFlags) checkCluster(cmd *cobra.Command, args []string) (err error
 }
 
 func (f *doctorFlags) checkThisNode(cmd *cobra.Command, args []string) error {
-	if len(args) > 0 || cmp.Or(f.nodes, f.Partition, f.Account, f.QOS) != "" {
-		return usageError(cmd, errors.New("--local runs no job, so it takes no program, --nodes, --partition, --account or --qos"))
+	if len(args) > 0 || f.Fabric || cmp.Or(f.nodes, f.Partition, f.Account, f.QOS) != "" {
+		return usageError(cmd, errors.New("--local runs no job, so it takes no program, --fabric, --nodes, --partition, --account or --qos"))
 	}
 	report, err := doctor.RunLocal(cmd.Context(), f.pluginDir)
 	if err != nil {

@@ -23,7 +23,7 @@ Under Slurm, "srun --mpi=gompi ./app" needs none of these commands.`,
 	}
 	root.SetFlagErrorFunc(usageError)
 	root.AddCommand(newRunCommand(), newExecCommand(), newDVMCommand(), newSubmitCommand(), newInfoCommand(), newInspectCommand(), newDoctorCommand())
-	root.AddCommand(newInspectNodeCommand(), newDoctorProbeCommand(), newDoctorRankCommand()) // hidden
+	root.AddCommand(newInspectNodeCommand(), newDoctorProbeCommand(), newDoctorRankCommand(), newDoctorLinkCommand()) // hidden
 	addManualCommand(root)
 	return root
 }

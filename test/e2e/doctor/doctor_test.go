@@ -28,8 +28,31 @@ type host struct {
 		MPI     string `json:"mpi"`
 		Library string `json:"library"`
 	} `json:"program"`
+	LockedMemory int64 `json:"locked_memory_bytes"`
+	Libfabric    *struct {
+		Library   string     `json:"library"`
+		Version   string     `json:"version"`
+		Providers []provider `json:"providers"`
+		Chosen    provider   `json:"chosen"`
+	} `json:"libfabric"`
+	Links struct {
+		To  string `json:"to"`
+		OFI link   `json:"ofi"`
+		TCP link   `json:"tcp"`
+	} `json:"links"`
 	Problems []finding `json:"problems"`
 	Notes    []finding `json:"notes"`
+}
+
+type provider struct {
+	Name   string `json:"name"`
+	Domain string `json:"domain"`
+}
+
+type link struct {
+	Provider  provider `json:"provider"`
+	Latency   float64  `json:"latency_microseconds"`
+	Bandwidth float64  `json:"megabytes_per_second"`
 }
 
 type finding struct {
@@ -97,7 +120,8 @@ func TestAHealthyCluster(t *testing.T) {
 		t.Errorf("want four nodes with latencies, got %+v", rep.Nodes)
 	}
 	r := c.Run(t, "salloc", "--quiet", "-w", "n[2-3]", "gompi", "doctor")
-	table := regexp.MustCompile(`^HOST +GOMPI +SLURM +LATENCY +VERDICT\nhead \(here\) .* ok\nn2 .* µs +ok\nn3 .* µs +ok\n(\nnote: .*\n  remedy: .*\n)*\nno problems found\n$`)
+	table := regexp.MustCompile(`^HOST +GOMPI +SLURM +LATENCY +VERDICT\nhead \(here\) .* ok\nn2 .* µs +ok\nn3 .* µs +ok\n` +
+		`\nNODES +LOCKED MEMORY +LIBFABRIC +PROVIDERS\nn\[2-3\] .*\n(\nnote: .*\n  remedy: .*\n)*\nno problems found\n$`)
 	if !table.MatchString(r.OK(t)) || !strings.Contains(r.Stderr, "running a test job on n[2-3]...") {
 		t.Error(r)
 	}

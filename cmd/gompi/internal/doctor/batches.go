@@ -52,6 +52,9 @@ func (ch *checker) checkNodes(ctx context.Context) {
 	if len(ch.report.Nodes) == 0 {
 		ch.report.Host.fail(checkSlurm, "no node could be checked", remedy)
 	}
+	if ch.Fabric {
+		requireLinks(ch.report.Nodes)
+	}
 	suggestSkippingFabricProbe(ch.report.Nodes, table.clusterSize)
 }
 
@@ -199,5 +202,8 @@ func (ch *checker) checkBatch(ctx context.Context, job string, batch, extras []*
 	if len(g.nodes) > 0 && !ch.report.Host.unfitForJob() && ctx.Err() == nil {
 		ch.Progress("running a test job on " + hostlist.Compress(names(g.nodes)))
 		ch.runTestJob(ctx, g)
+	}
+	if ch.Fabric && ctx.Err() == nil {
+		ch.runFabricJobs(ctx, g)
 	}
 }

@@ -4,7 +4,8 @@
 // site's limits (batches.go, allocation.go). In each job it gathers the nodes' facts through a step
 // that uses no MPI plugin (probe.go), and judges them (judge.go). Only nodes that pass are given a
 // real step (testjob.go), because asking a slurmd for a plugin that it has not loaded leaves its
-// node unusable. RunLocal judges one node's facts with no job. The package changes nothing.
+// node unusable. On request two more steps time libfabric and TCP (fabricjob.go).
+// RunLocal judges one node's facts with no job. The package changes nothing.
 package doctor
 
 import (
@@ -19,6 +20,7 @@ type Options struct {
 	Account   string
 	QOS       string
 	Program   string // a program whose MPI library is compared across nodes
+	Fabric    bool   // verify and time libfabric
 	Progress  func(step string)
 }
 

@@ -37,6 +37,7 @@ type facts struct {
 	Sampling         sampling
 	// CanSkipFabricProbe says that GOMPI_SKIP_FABRIC_PROBE is off, and would help and do no harm here.
 	CanSkipFabricProbe bool
+	Fabric             *fabricFacts // of a node
 
 	Program *Program
 }

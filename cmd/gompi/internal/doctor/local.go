@@ -34,6 +34,7 @@ func RunLocal(ctx context.Context, pluginDir string) (*Report, error) {
 	var f facts
 	if err == nil {
 		f = gatherFacts(ctx, c.pluginDirs, "")
+		f.Fabric = gatherFabric(ctx, false, false)
 	}
 	switch {
 	case ctx.Err() != nil:
@@ -47,6 +48,7 @@ func RunLocal(ctx context.Context, pluginDir string) (*Report, error) {
 	}
 	f.SettingsWarnings = nil
 	report.Host.judgeNode(f, f, c.pluginDirs)
+	report.Host.judgeProviders(f.Fabric, false)
 	report.Host.judgeListening(errorText(tryListening()))
 	report.conclude()
 	return report, nil

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gompi-hpc/gompi/cmd/internal/fabric"
 	"github.com/gompi-hpc/gompi/internal/job/hostlist"
 	"github.com/gompi-hpc/gompi/internal/job/procid"
 	"github.com/gompi-hpc/gompi/internal/net/hello"
@@ -35,6 +36,7 @@ type request struct {
 	Key        hello.Key
 	PluginDirs []string
 	Program    string
+	Fabric     bool
 	Endpoints  map[string]string
 }
 
@@ -70,6 +72,7 @@ func Probe(ctx context.Context, in io.Reader, out io.Writer) error {
 		return err
 	}
 	f, config := gatherFacts(ctx, o.PluginDirs, o.Program), probeConfig(o.Key)
+	f.Fabric = gatherFabric(ctx, o.Fabric, fabric.HasDevice())
 	endpoint, stop, err := answerDials(config)
 	defer stop()
 	if err := (reply{Facts: &f, Endpoint: endpoint, NoListen: errorText(err)}).send(out); err != nil {
@@ -149,7 +152,7 @@ func (ch *checker) probe(ctx context.Context, g nodeGroup) {
 		ch.report.Host.fail(checkSlurm, err.Error(), "put Slurm's commands on PATH")
 		return
 	}
-	s.send(request{Key: config.Key, PluginDirs: ch.cluster.pluginDirs, Program: ch.Program})
+	s.send(request{Key: config.Key, PluginDirs: ch.cluster.pluginDirs, Program: ch.Program, Fabric: ch.Fabric})
 	first := s.collect(len(g.nodes))
 	alive := 0
 	for name, r := range first {
@@ -173,10 +176,13 @@ func (ch *checker) probe(ctx context.Context, g nodeGroup) {
 		default:
 			node.judgeNode(*r.Facts, ch.here, ch.cluster.pluginDirs)
 			node.judgeLimits(*r.Facts)
+			node.judgeProviders(r.Facts.Fabric, ch.Fabric)
+			node.judgeLockedMemory(r.Facts.Fabric)
 			node.judgeListening(r.NoListen)
 		}
 	}
 	judgeNetwork(g.nodes, endpoints, second)
+	compareProviders(g.nodes)
 }
 
 // judgeNetwork blames a node that nobody reached, and otherwise the node whose dial failed.

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"github.com/gompi-hpc/gompi/cmd/internal/fabric"
 	"github.com/gompi-hpc/gompi/internal/job/hostlist"
 )
 
@@ -56,13 +57,19 @@ type Host struct {
 	// Tested says that the host ran its rank of the test job with the right result.
 	Tested bool `json:"tested"`
 	// Latency is one way, to the next node of the test job.
-	Latency  float64   `json:"latency_microseconds,omitempty"`
-	Problems []Problem `json:"problems,omitempty"`
+	Latency float64 `json:"latency_microseconds,omitempty"`
+	// LockedMemory is the limit of a job's rank in bytes, or -1 for none.
+	LockedMemory *int64 `json:"locked_memory_bytes,omitempty"`
+	// Libfabric is there if it was loaded, or should have been.
+	Libfabric *fabric.Survey `json:"libfabric,omitempty"`
+	Links     *Links         `json:"links,omitempty"`
+	Problems  []Problem      `json:"problems,omitempty"`
 	// Notes say what jobs must do without. They leave the report OK.
 	Notes []Problem `json:"notes,omitempty"`
 
 	unfit              bool // a job here would fail, or leave the node unusable
 	canSkipFabricProbe bool
+	asksForFabric      bool
 }
 
 // Problem is one thing that is wrong.
@@ -97,13 +104,17 @@ func appendOnce(findings []Problem, p Problem) []Problem {
 
 func (h *Host) unfitForJob() bool { return h.unfit }
 
+func (h *Host) hasProblem(check string) bool {
+	return slices.ContainsFunc(h.Problems, func(p Problem) bool { return p.Check == check })
+}
+
 func (r *Report) hosts() []*Host { return append([]*Host{&r.Host}, r.Nodes...) }
 
 func (r *Report) conclude() {
 	r.OK = !slices.ContainsFunc(r.hosts(), func(h *Host) bool { return len(h.Problems) > 0 })
 }
 
-// WriteText writes a table of the hosts, then each finding once with the hosts that have it.
+// WriteText writes tables of the hosts, then each finding once with the hosts that have it.
 func (r *Report) WriteText(w io.Writer) error {
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
@@ -118,6 +129,8 @@ func (r *Report) WriteText(w io.Writer) error {
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", name, cmp.Or(h.Gompi, "-"), cmp.Or(h.Slurm, "-"), latency, h.verdict(h != &r.Host))
 	}
+	writeProviders(table, r.Nodes)
+	writeLinks(table, r.Nodes)
 	if err := table.Flush(); err != nil {
 		return err
 	}

@@ -16,6 +16,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/gompi-hpc/gompi/cmd/internal/fabric"
 	"github.com/gompi-hpc/gompi/internal/job/hostlist"
 )
 
@@ -36,6 +37,8 @@ type reply struct {
 	NoListen string            `json:",omitempty"`
 	Failed   map[string]string `json:",omitempty"` // why each host could not be reached
 	Latency  float64           `json:",omitempty"`
+	Link     *fabric.Link      `json:",omitempty"`
+	Rank     int               `json:",omitempty"`
 }
 
 func (r reply) send(w io.Writer) error {
