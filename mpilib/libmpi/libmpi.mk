@@ -52,8 +52,8 @@ $(MPI_OBJ)/$(MPI_BUILD_SYMBOL): | libmpi-sources
 	touch $@
 
 # Preemption sends SIGURG, which PETSc takes for a crash. The tag valgrind keeps that tool from false reports.
-$(MPI_BUILD)/lib/libgompi.so: libmpi-sources
-	CGO_ENABLED=1 CC='$(CC)' $(GO) build -trimpath -buildvcs=false -buildmode=c-shared -tags valgrind -overlay '$(MPI_OBJ)/overlay.json' \
+$(MPI_BUILD)/lib/libgompi.so: libmpi-sources libfabric-check
+	CGO_ENABLED=1 CC='$(CC)' $(GO) build -trimpath -buildvcs=false -buildmode=c-shared -tags 'valgrind $(if $(NO_LIBFABRIC),gompi_nolibfabric)' -overlay '$(MPI_OBJ)/overlay.json' \
 		-ldflags '$(GO_LDFLAGS) -X runtime.godebugDefault=asyncpreemptoff=1 -extldflags "-Wl,--defsym,$(MPI_BUILD_SYMBOL)=1"' \
 		-o $@ ./$(MPI_SOURCE)/internal/library
 

@@ -1,4 +1,4 @@
-//go:build linux && cgo && !gompi_portable
+//go:build linux && cgo && !gompi_portable && !gompi_nolibfabric
 
 package ofi
 

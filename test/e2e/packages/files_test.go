@@ -36,6 +36,17 @@ func TestTheLibrarysRPMNeitherStandsInForAnotherMPINorNeedsOne(t *testing.T) {
 	wantNoOtherMPIAmong(t, relations)
 }
 
+func TestTheRPMsOnlySuggestLibfabric(t *testing.T) {
+	t.Parallel()
+	for _, pattern := range []string{mainRPM, libraryRPM} {
+		rpm := one(t, rpms(t), pattern)
+		contains(t, run(t, `rpm -qp --suggests "$1"`, rpm), "libfabric\n")
+		if requires := run(t, `rpm -qp --requires "$1"`, rpm); strings.Contains(requires, "fabric") {
+			t.Errorf("%s requires:\n%s", rpm, requires)
+		}
+	}
+}
+
 func TestTheLibrarysDebNeitherStandsInForAnotherMPINorNeedsOne(t *testing.T) {
 	t.Parallel()
 	skipUnlessEverything(t)
@@ -73,7 +84,7 @@ func TestEveryCommandHasAManPageAndCompletion(t *testing.T) {
 	listed := run(t, `"$1/usr/bin/gompi" __complete '' 2>/dev/null`, root)
 	commands := regexp.MustCompile(`(?m)^([a-z]+)\t`).FindAllStringSubmatch(listed, -1)
 	contains(t, listed, "run\t", "dvm\t", "info\t")
-	pages := []string{"gompi", "gompid", "gompi.conf", "gompi-dvm-start"}
+	pages := []string{"gompi", "gompid", "gompi.conf", "gompi-dvm-start", "gompi-fabric"}
 	for _, match := range commands {
 		if match[1] != "help" && match[1] != "completion" {
 			pages = append(pages, "gompi-"+match[1])

@@ -11,14 +11,14 @@ import (
 	"github.com/gompi-hpc/gompi/test/testcluster"
 )
 
-// standInSpec is a package with a name and one file, which also stands in for the compiler and make.
+// standInSpec is a package with a name and one file, which also stands in for the compiler, make and libfabric's headers.
 const standInSpec = `Name: %[1]s
 Version: 1
 Release: 1
 Summary: stand-in
 License: none
 BuildArch: noarch
-Provides: gcc make
+Provides: gcc make libfabric-devel
 %%description
 %%install
 install -D /dev/null '%%{buildroot}%[2]s'
