@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"sync"
@@ -19,13 +18,18 @@ const driver = "bench"
 // A recipe says how a program's variants are made. Its C source is programs/c/NAME.c.
 type recipe struct {
 	goArgs   []string // for the go command
+	cgo      bool     // the Go program needs it
 	baseline bool     // the Go program is built from the baseline too
 	withMPI  bool     // the C source is built with each peer
 	cFlags   []string // without withMPI, the C source is built once if there are flags
 }
 
 func (r recipe) goCommand(out string) []string {
-	return append([]string{"go", r.goArgs[0], "-trimpath", "-buildvcs=false", "-o", out}, r.goArgs[1:]...)
+	cgo := "CGO_ENABLED=0"
+	if r.cgo {
+		cgo = "CGO_ENABLED=1"
+	}
+	return append([]string{"env", cgo, "go", r.goArgs[0], "-trimpath", "-buildvcs=false", "-o", out}, r.goArgs[1:]...)
 }
 
 var recipes = map[string]recipe{
@@ -44,6 +48,9 @@ var recipes = map[string]recipe{
 	"computing": {withMPI: true},
 	"bare":      {cFlags: []string{"-O2"}},
 	"yield":     {cFlags: []string{"-O2", "-shared", "-fPIC"}},
+
+	"traffic-ofi": {goArgs: []string{"build", "-tags=ofi", "./bench/programs/traffic"}, cgo: true},
+	"fabric":      {cFlags: []string{"-O2", "-lfabric"}},
 }
 
 // build makes, all at once, gompi itself and the programs that the selected sections need.
@@ -55,7 +62,7 @@ func build(o suite.Options) error {
 	tool := func(dir string, args ...string) func() error {
 		return func() error {
 			cmd := exec.Command(args[0], args[1:]...)
-			cmd.Dir, cmd.Env = dir, append(os.Environ(), "CGO_ENABLED=0")
+			cmd.Dir = dir
 			if out, err := cmd.CombinedOutput(); err != nil {
 				return fmt.Errorf("%s: %w\n%s", cmd, err, out)
 			}

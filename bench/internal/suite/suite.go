@@ -39,6 +39,7 @@ type Section struct {
 var Sections = []Section{
 	{"shm", "Shared memory", 1, []string{"traffic", "bare"}, func(s *session) { s.messages(sharedMemory, 0.70) }},
 	{"tcp", "TCP between nodes", 2, []string{"traffic", "bare"}, func(s *session) { s.messages(network, 0.80) }},
+	{"ofi", "libfabric between nodes", 2, []string{"traffic", "traffic-ofi", "fabric"}, (*session).fabric},
 	{"delay", "Delay of nonblocking sends", 2, []string{"traffic"}, (*session).delay},
 	{"sweep", "All sizes", 2, []string{"traffic"}, (*session).sweep},
 	{"coll", "Collectives", 4, []string{"traffic", "yield"}, (*session).collectives},

@@ -1,0 +1,5 @@
+//go:build ofi
+
+package main
+
+import _ "github.com/gompi-hpc/gompi/mpilib/ofi"
