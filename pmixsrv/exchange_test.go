@@ -19,6 +19,11 @@ func TestGetWaitsForCommitAndBringsNeighbours(t *testing.T) {
 	ranks := st.initAll()
 	ranks[3].put("port", "3")
 	ranks[4].put("port", "4")
+	for range 4 {
+		if found := must(ranks[0].Get(st.ctx, st.procs(4)[0], "port", nil)); len(found) != 1 {
+			t.Errorf("one of the first gets brought %v, want only rank 4", found)
+		}
+	}
 	if found := must(ranks[0].Get(st.ctx, st.procs(4)[0], "port", nil)); len(found) != 2 || found[1].Proc.Rank != 3 {
 		t.Errorf("got %v, want rank 4 and its neighbour 3", found)
 	}

@@ -30,6 +30,7 @@ type client struct {
 	topology  string
 	ended     chan struct{}
 
+	getsAnswered int
 	blocksSent   map[server.Block]int // how many neighbours it has been given
 	wantedEvents map[pmix.Status]bool
 	wantsAll     bool

@@ -172,9 +172,17 @@ func (f *Frontend) knownValues(j *jobmap.Job, rank pmix.Rank, key string, infos 
 	return f.groups.qualifiedValue(pmix.Proc{Namespace: j.Name, Rank: rank}, key, infos)
 }
 
+// fewPeers is how many addresses a Go rank gets one by one. Many need no more, and
+// a block for each rank costs a node the square of their number.
+const fewPeers = 4
+
 // newNeighbours repeats a block to a client only once it has doubled,
 // so that a client which asks for ranks as they commit gets each twice at most.
 func (c *client) newNeighbours(g *server.Get) []*server.RankData {
+	c.getsAnswered++
+	if c.handshake.IsGo() && c.getsAnswered <= fewPeers {
+		return nil
+	}
 	key, found := g.Neighbours()
 	if len(found) <= 2*c.blocksSent[key] {
 		return nil
