@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/gompi-hpc/gompi/mpilib/internal/coll/blocks"
 	"github.com/gompi-hpc/gompi/mpilib/internal/datatype"
 )
 
@@ -147,7 +148,6 @@ func TestWithoutATreeEveryRankReadsEveryFlag(t *testing.T) {
 }
 
 func TestLineTransfersGrowLinearlyWithRanks(t *testing.T) {
-	const rounds = postSlots/2 + 1 // so that each rank comes to reuse its slots
 	for name, call := range map[string]func(b *Board, v []byte){
 		"Barrier":          func(b *Board, _ []byte) { b.Barrier() },
 		"Allreduce":        func(b *Board, v []byte) { b.Allreduce(v, v) },
@@ -155,18 +155,55 @@ func TestLineTransfersGrowLinearlyWithRanks(t *testing.T) {
 	} {
 		for _, binding := range []string{"by core", "by socket"} {
 			for _, size := range []int{64, 256} {
-				places := placesOf(size, binding)
-				c := count(t, places, Parents(places), func(b *Board) {
-					v := bytes.Repeat([]byte{1}, 8)
-					for range rounds {
-						call(b, v)
-					}
-				})
-				lines, crossing := c.lines/rounds, c.crossing/rounds
+				lines, crossing := linesPerCall(t, size, binding, func(b *Board) { call(b, bytes.Repeat([]byte{1}, 8)) })
 				t.Logf("%s, %d ranks %s: %d lines, of which %d cross a socket", name, size, binding, lines, crossing)
 				if lines < 2*(size-1) || lines > size*9/4 || crossing < 2 || crossing > 2+size/32 {
 					t.Error("want about two lines for each rank, and only one socket's operands and two flags to cross")
 				}
+			}
+		}
+	}
+}
+
+// linesPerCall counts call over enough rounds that each rank comes to reuse its slots, but not its ring.
+func linesPerCall(t *testing.T, size int, binding string, call func(b *Board)) (lines, crossing int) {
+	t.Helper()
+	const rounds = postSlots/2 + 1
+	places := placesOf(size, binding)
+	c := count(t, places, Parents(places), func(b *Board) {
+		for range rounds {
+			call(b)
+		}
+	})
+	return c.lines / rounds, c.crossing / rounds
+}
+
+// A child reads only its part of its parent's post, but the counter charges it for all of that.
+func TestLineTransfersOfAScanGrowLinearlyWithRanks(t *testing.T) {
+	for _, binding := range []string{"by core", "by socket"} {
+		for _, size := range []int{64, 256} {
+			lines, crossing := linesPerCall(t, size, binding, func(b *Board) {
+				v := bytes.Repeat([]byte{1}, 8)
+				b.Scan(v, v, false)
+			})
+			t.Logf("%d ranks %s: %d lines, of which %d cross a socket", size, binding, lines, crossing)
+			if lines < 2*(size-1) || lines > 4*size || crossing > 2+size/8 {
+				t.Error("want under four lines for each rank, and the operands and results to cross once")
+			}
+		}
+	}
+}
+
+func TestLineTransfersOfAnAllgatherAreThoseOfItsData(t *testing.T) {
+	for _, binding := range []string{"by core", "by socket"} {
+		for _, size := range []int{64, 256} {
+			lines, crossing := linesPerCall(t, size, binding, func(b *Board) {
+				b.Allgather(bytes.Repeat([]byte{1}, 8*size), blocks.Partition{Unit: 8})
+			})
+			t.Logf("%d ranks %s: %d lines, of which %d cross a socket", size, binding, lines, crossing)
+			filled := 8 * size / lineSize
+			if data := (size - 1) * filled; lines < data || lines > data+size*9/4 || crossing > 2+2*filled {
+				t.Error("want each rank to read the lines that the result fills and about two more, and those to cross once")
 			}
 		}
 	}

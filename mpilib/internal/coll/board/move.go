@@ -6,7 +6,7 @@ import "github.com/gompi-hpc/gompi/mpilib/internal/coll/blocks"
 // posts. Long buffers go in pieces, so that the two copies overlap.
 //
 // Applies: to every barrier, broadcast, gather, scatter, allgather and
-// short all-to-all among ranks that share memory.
+// short all-to-all among ranks that share memory. A tree comes first.
 // Cost: two copies of the data. For each piece, a rank reads the flag of every rank
 // that it takes data from, one after another: p flags in a barrier, on each rank,
 // unless there is a tree.
@@ -93,8 +93,12 @@ func (b *Board) Scatter(dst, src []byte, root int) {
 	}
 }
 
-// Allgather copies each rank's own block of buf to every other rank's buf.
+// Allgather copies each rank's own block of buf to every other rank's buf, which the blocks fill.
 func (b *Board) Allgather(buf []byte, partition blocks.Partition) {
+	if b.bundlesOnTree(buf) {
+		b.allgatherOnTree(buf, partition)
+		return
+	}
 	longest := partition.Longest()
 	for at := 0; b.more(at, longest); at += maxPost {
 		p := b.nextCommon(min(longest-at, maxPost))

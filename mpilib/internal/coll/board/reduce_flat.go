@@ -57,6 +57,10 @@ func (b *Board) Reduce(dst, src []byte, root int) {
 // Scan gives each rank the total of the lower ranks and, unless exclusive, of itself.
 // It combines them from left to right, with no rows.
 func (b *Board) Scan(dst, src []byte, exclusive bool) {
+	if b.tree != nil {
+		b.scanOnTree(dst, src, exclusive)
+		return
+	}
 	n := b.rank + 1
 	if exclusive {
 		n = b.rank

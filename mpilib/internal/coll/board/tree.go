@@ -23,6 +23,12 @@ type tree struct {
 	neighbours []int     // the children and the parent
 	operands   []operand // in rank order
 	widest     int       // the most operands that any rank has
+
+	// For tree_blocks.go.
+	bundled      []int   // the ranks of this one's subtree, in the order of its bundle
+	childBundles [][]int // the same for each child
+	parentRanks  int     // how many the parent's bundle has
+	inParent     int     // how many of those come before this rank
 }
 
 // An operand is a rank's own input, or one of the totals in a child's post.
@@ -59,6 +65,7 @@ func newTree(parents []uint16, rank int) *tree {
 	if rank != 0 {
 		t.neighbours = append(t.neighbours, t.parent)
 	}
+	t.planBundles(parents, rank)
 	return t
 }
 

@@ -113,6 +113,14 @@ func drawTrials(size int) []trial {
 			add(kind, n, r.IntN(2)*r.IntN(size))
 		}
 	}
+	for _, n := range []int{0, 3, 111, 126, 600} { // the longest is too long for a tree's Allgather
+		add("Allgather", n, 0)
+		add("Allgatherv", n, 0)
+		if IsShort(size, noise[:n]) {
+			add("Scan", n, 0)
+			add("Exscan", n, 0)
+		}
+	}
 	for range postSlots + 6 {
 		add("Reduce", 9, 0)
 	}
@@ -152,6 +160,18 @@ func (tr trial) run(r *testRank, entered *atomic.Int64) bool {
 	case "Allreduce":
 		r.Allreduce(dst, src)
 		return bytes.Equal(dst, tr.total)
+	case "Scan":
+		r.Scan(dst, src, false)
+		return bytes.Equal(dst, fold(tr.operands[:r.rank+1]))
+	case "Exscan":
+		want := bytes.Clone(dst)
+		if r.rank > 0 {
+			want = fold(tr.operands[:r.rank])
+		}
+		r.Scan(dst, src, true)
+		return bytes.Equal(dst, want)
+	case "Allgather", "Allgatherv":
+		return tr.allgather(r)
 	}
 	p := blocks.Partition{Unit: r.call.Elem}
 	for rank := range r.size {
@@ -161,6 +181,23 @@ func (tr trial) run(r *testRank, entered *atomic.Int64) bool {
 	dst = make([]byte, len(p.Of(src, r.rank)))
 	r.ReduceScatter(dst, src, p)
 	return bytes.Equal(dst, p.Of(tr.total, r.rank))
+}
+
+// allgather gives an Allgatherv blocks that are empty, half as long as the operand, and all of it.
+func (tr trial) allgather(r *testRank) bool {
+	p, want := blocks.Partition{Unit: len(tr.total)}, slices.Concat(tr.operands...)
+	if tr.kind == "Allgatherv" {
+		p, want = blocks.Partition{Unit: 1}, nil
+		for rank, operand := range tr.operands {
+			start := len(want)
+			want = append(want, operand[:len(operand)*(rank%3)/2]...)
+			p.Ranges = append(p.Ranges, blocks.Range{Start: start, End: len(want)})
+		}
+	}
+	buf := make([]byte, len(want))
+	copy(p.Of(buf, r.rank), tr.operands[r.rank])
+	r.Allgather(buf, p)
+	return bytes.Equal(buf, want)
 }
 
 // The operator shows any change in the order of its operands.
