@@ -81,66 +81,6 @@ func (l *Layout) OneRun() bool {
 	return l.Contiguous() || len(l.parts) == 1 && l.parts[0].Layout.OneRun()
 }
 
-// Pack fills dst with the message's bytes from position from on.
-func (l *Layout) Pack(dst, memory []byte, from int) { l.move(dst, memory, from, true) }
-
-// Unpack stores src as the message's bytes from position from on.
-func (l *Layout) Unpack(memory, src []byte, from int) { l.move(src, memory, from, false) }
-
-func (l *Layout) move(packed, memory []byte, from int, pack bool) {
-	switch {
-	case len(packed) == 0:
-	case l.inner != nil:
-		each := l.inner.size
-		at, skip := from/each*l.stride, from%each
-		for len(packed) > 0 {
-			if skip == 0 && len(packed) >= each && l.inner.Contiguous() {
-				count := len(packed) / each
-				if pack {
-					copyBlocks(packed, each, memory[at:], l.stride, count, each)
-				} else {
-					copyBlocks(memory[at:], l.stride, packed, each, count, each)
-				}
-				packed, at = packed[count*each:], at+count*l.stride
-				continue
-			}
-			n := min(each-skip, len(packed))
-			l.inner.move(packed[:n], memory[at:], skip, pack)
-			packed, at, skip = packed[n:], at+l.stride, 0
-		}
-	case l.parts != nil:
-		for i := sort.SearchInts(l.ends, from+1); len(packed) > 0; i++ {
-			p := l.parts[i]
-			n := min(l.ends[i]-from, len(packed))
-			p.Layout.move(packed[:n], memory[p.Offset:], from-l.ends[i]+p.Layout.size, pack)
-			packed, from = packed[n:], from+n
-		}
-	case pack:
-		copy(packed, memory[from:from+len(packed)])
-	default:
-		copy(memory[from:from+len(packed)], packed)
-	}
-}
-
-// copyBlocks has cases for the sizes of single numbers, where a call to copy
-// would cost more than the move: a column of a grid is such a layout.
-func copyBlocks(dst []byte, dstStride int, src []byte, srcStride, count, size int) {
-	switch size {
-	case 4:
-		for i := range count {
-			*(*[4]byte)(dst[i*dstStride:]) = [4]byte(src[i*srcStride:])
-		}
-	case 8:
-		for i := range count {
-			*(*[8]byte)(dst[i*dstStride:]) = [8]byte(src[i*srcStride:])
-		}
-	default:
-		for i := range count {
-			copy(dst[i*dstStride:][:size], src[i*srcStride:])
-		}
-	}
-}
-
 // Runs calls yield with the offset and length of each run that holds the n bytes
 // of the message from position from on, in order, until yield returns false.
 // It reports whether it reached the end.
