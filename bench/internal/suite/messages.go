@@ -64,6 +64,15 @@ func (s *session) delay() {
 	}
 }
 
+// collectiveSample is longer for 32 ranks, which on two CPUs take up to 5 ms to settle after they have slept.
+// That would pass for the operation's own time, if it filled the quarter of a sample on which calibrate decides.
+func collectiveSample(l layout) time.Duration {
+	if l.ranks >= 32 {
+		return 45 * time.Millisecond
+	}
+	return 15 * time.Millisecond
+}
+
 func (s *session) collectives() {
 	for _, l := range []layout{sharedMemory, network, {8, 1}, {8, 4}, {32, 1}, {32, 4}} {
 		list := append(trials([]string{"barrier"}, 0), trials([]string{"bcast", "allgather", "alltoall", "allreduce"}, 8, 64*kib)...)
@@ -72,7 +81,7 @@ func (s *session) collectives() {
 			continue
 		}
 		s.withJobs(l, s.pinnedSteps(l, "traffic"), func(jobs []*job) {
-			rows := s.interleave(l.String(), jobs, list, pace{s.rounds(5), 15 * time.Millisecond})
+			rows := s.interleave(l.String(), jobs, list, pace{s.rounds(5), collectiveSample(l)})
 			s.Tables = append(s.Tables, s.comparison(l.String(), rows))
 		})
 	}
