@@ -94,6 +94,7 @@ func (q *queuedTask) Cancel(cause error) {
 
 // work is the worker's goroutine.
 func (s *Sequence) work() {
+	growStack()
 	defer s.e.GuardFaults()()
 	w := &s.worker
 	s.e.Lock() // no deferred Unlock: if a user's operator panicked, it would fail too and hide that panic
@@ -123,6 +124,15 @@ func (s *Sequence) work() {
 	if closes {
 		s.runner.release()
 	}
+}
+
+// growStack gives a new goroutine the stack that a collective needs. Go would double it
+// several times, deep in the call, and each move would take longer than a short collective.
+//
+//go:noinline
+func growStack() {
+	var frame [6 << 10]byte
+	runtime.KeepAlive(&frame)
 }
 
 // runTask releases the engine's lock while the task runs.
