@@ -54,6 +54,7 @@ func TestCollectivesDoNotAllocate(t *testing.T) {
 	}
 	onPlacement(t, []int{0, 0, 1, 1}, test)
 	onPlacement(t, []int{0, 1, 0, 1}, test)
+	onPlacement(t, []int{0, 0, 0, 0}, test)
 	onPlacement(t, []int{0, 0, 0, 0}, func(t *testing.T, c *mpi.Comm) {
 		useUpAllBoards(t, c)
 		test(t, c)

@@ -93,8 +93,8 @@ func AllgatherBuffers(ctx context.Context, c *Comm, dst []Buffer, src Buffer) er
 }
 
 // AlltoallBuffers copies rank i's src[j] to rank j's dst[i]. Each pair of ranks
-// has its own length, layouts and element type, and nothing is copied aside. No
-// element of dst may be in another of the buffers, except that a rank's entries for itself
+// has its own length, layouts and element type, and only short blocks are copied aside.
+// No element of dst may be in another of the buffers, except that a rank's entries for itself
 // may be the same Buffer.
 func AlltoallBuffers(ctx context.Context, c *Comm, dst, src []Buffer) error {
 	k := collective{c: c}

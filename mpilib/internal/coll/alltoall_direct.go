@@ -3,10 +3,9 @@ package coll
 import "github.com/gompi-hpc/gompi/mpilib/internal/coll/blocks"
 
 // Direct all-to-all: every pair exchanges one message, in batches that start at
-// different peers on each rank. Empty blocks are sent too, so that two ranks
-// that disagree on a count always find out.
+// different peers on each rank.
 //
-// Applies: to Alltoallv, and wherever Bruck's all-to-all does not.
+// Applies: wherever Bruck's all-to-all does not.
 // Cost: (p-1)·α + nβ·(p-1)/p.
 
 func (g *group) alltoallDirect(dst, src []byte, dstParts, srcParts blocks.Partition) {

@@ -67,6 +67,13 @@ func (b *boardLevel) alltoall(dst, src []byte) {
 	}
 }
 
+func (b *boardLevel) alltoallv(dst, src []datatype.Buffer) {
+	g, record := b.messages, b.board.Share()
+	put := func(to int, share []byte) { g.run.putRecord(share, &src[to], record) }
+	take := func(from int, share []byte) { g.run.takeRecord(&dst[from], cutRecord(&share, record), g.member(from)) }
+	g.exchangeWithRecords(dst, src, record, func() { b.board.SwapShares(put, take) })
+}
+
 // boardCaller implements [board.Caller] for the ranks of a node.
 type boardCaller struct{ *group }
 
@@ -77,7 +84,5 @@ func (c boardCaller) Alloc(n int) []byte            { return c.run.Alloc(n) }
 
 func (c boardCaller) Refuse(rank int, posted datatype.Type) {
 	r := c.run
-	r.e.Lock()
-	defer r.e.Unlock()
-	r.fail(errBlockType(c.member(rank), r.all.rank, posted, r.call.Wanted))
+	r.lockAndFail(errBlockType(c.member(rank), r.all.rank, posted, r.call.Wanted))
 }

@@ -56,9 +56,7 @@ func (r *Runner) Step(c *Call) {
 	}
 	r.op = c.Kernel
 	r.call.Elem = max(c.Elem, 1)
-	if (!r.final || r.standInCalls > 0) && c.usesLevels() {
-		r.chooseLevels(c)
-	}
+	r.updateLevels(c)
 	if r.call.Err != nil {
 		return
 	}
@@ -78,7 +76,7 @@ func (r *Runner) Step(c *Call) {
 
 // usesLevels is false for a call whose messages go straight to their ranks. Some may run such a one by [Runner.Exchange].
 func (c *Call) usesLevels() bool {
-	direct := c.Kind == signature.Gatherv || c.Kind == signature.Scatterv || c.Kind == signature.Alltoallv
+	direct := c.Kind == signature.Gatherv || c.Kind == signature.Scatterv
 	return !direct && c.Transfers == nil && c.Across.Boundary == 0
 }
 
@@ -115,11 +113,9 @@ func (r *Runner) stepWithin(c *Call) {
 	case signature.Alltoall:
 		r.top.alltoall(c.Dst, r.sourceCopy(c))
 	case signature.Alltoallv:
-		r.all.alltoallDirect(c.Dst, r.sourceCopy(c), r.dstPartition(c), r.srcPartition(c))
+		r.alltoallv(c.Dst, r.sourceCopy(c), r.dstPartition(c), r.srcPartition(c))
 	default:
-		r.e.Lock()
-		r.fail(mpierr.Errorf(mpierr.ErrInvalid, "%v is not a step of a collective", c.Kind))
-		r.e.Unlock()
+		r.lockAndFail(mpierr.Errorf(mpierr.ErrInvalid, "%v is not a step of a collective", c.Kind))
 	}
 }
 

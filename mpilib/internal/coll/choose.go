@@ -5,6 +5,13 @@ import "math/bits"
 // A communicator that was refused a board asks again after busyCalls calls, and whenever their number has doubled.
 const busyCalls = 64
 
+// updateLevels chooses the levels for c, if they may yet change.
+func (r *Runner) updateLevels(c *Call) {
+	if (!r.final || r.standInCalls > 0) && c.usesLevels() {
+		r.chooseLevels(c)
+	}
+}
+
 // chooseLevels sets the levels on which c will run. It is collective over the ranks of each node.
 func (r *Runner) chooseLevels(c *Call) {
 	if r.standInCalls > 0 {

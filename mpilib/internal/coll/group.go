@@ -1,6 +1,9 @@
 package coll
 
-import "github.com/gompi-hpc/gompi/mpilib/internal/coll/blocks"
+import (
+	"github.com/gompi-hpc/gompi/mpilib/internal/coll/blocks"
+	"github.com/gompi-hpc/gompi/mpilib/internal/datatype"
+)
 
 // Sizes, in bytes, at which a group changes algorithm. They decide the order in
 // which floating-point numbers are added, so they must not depend on timing,
@@ -38,6 +41,11 @@ func (g *group) member(rank int) int {
 func (g *group) send(buf []byte, to int)   { g.run.send(buf, g.member(to)) }
 func (g *group) recv(buf []byte, from int) { g.run.recv(buf, g.member(from)) }
 func (g *group) wait()                     { g.run.wait() }
+
+// recvUpTo is recv for plain bytes that need not fill buf.
+func (g *group) recvUpTo(buf []byte, from int) {
+	g.run.postRecv(&datatype.Buffer{Bytes: buf}, g.member(from), anyLength)
+}
 
 func (g *group) sendAndWait(buf []byte, to int) {
 	g.send(buf, to)

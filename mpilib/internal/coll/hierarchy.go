@@ -21,6 +21,7 @@ type hierarchy struct {
 	// Memory that is kept from call to call.
 	nodeRanges, localRanges, sliceRanges []blocks.Range
 	leadersAndRoot                       []int
+	unread, bundles                      [][]byte // records: see alltoall_uneven_relays.go
 }
 
 func (h *hierarchy) isLeader() bool { return h.localRank == 0 }

@@ -1,6 +1,9 @@
 package coll
 
-import "github.com/gompi-hpc/gompi/mpilib/internal/coll/blocks"
+import (
+	"github.com/gompi-hpc/gompi/mpilib/internal/coll/blocks"
+	"github.com/gompi-hpc/gompi/mpilib/internal/datatype"
+)
 
 // A level runs collectives among a set of ranks, which it numbers from 0.
 // A [group] uses messages, a [boardLevel], [standIn] or [boardless] serves one node, and a
@@ -25,6 +28,9 @@ type level interface {
 	// The buffers must not overlap, and p is packed.
 	reduceScatter(dst, src []byte, p blocks.Partition)
 	alltoall(dst, src []byte)
+
+	// There is a block for each rank. This rank's own is empty.
+	alltoallv(dst, src []datatype.Buffer)
 
 	// The smaller buffer may be this rank's own block of the larger.
 	gather(dst, src []byte, root int)

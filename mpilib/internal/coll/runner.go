@@ -18,12 +18,13 @@ type Runner struct {
 	comm     *engine.Comm
 
 	// The running collective.
-	ctx     context.Context
-	name    string
-	task    *Task      // nil for a blocking call
-	call    board.Call // its digest, element size and first failure, which the board reads too
-	op      *reduce.Op
-	pending []transfer
+	ctx      context.Context
+	name     string
+	task     *Task      // nil for a blocking call
+	call     board.Call // its digest, element size and first failure, which the board reads too
+	op       *reduce.Op
+	pending  []transfer
+	setAside []transfer // see beside
 
 	// How the ranks are arranged: see choose.go.
 	all          group
@@ -32,6 +33,7 @@ type Runner struct {
 	starCalls    int   // made so far
 	standInCalls uint  // made since a board was refused; 0 once there is one
 	boardMemory  *boardMemory
+	votes        recordVotes
 	groups       *twoGroups // nil until a call goes across
 
 	// Memory that is kept from call to call.
@@ -39,6 +41,7 @@ type Runner struct {
 	used                 int // of scratch
 	operand              []byte
 	dstRanges, srcRanges []blocks.Range
+	dstBlocks, srcBlocks []datatype.Buffer // empty between calls
 }
 
 // reset prepares for a collective.
@@ -75,6 +78,13 @@ func (r *Runner) fail(err error) {
 	}
 }
 
+// lockAndFail is fail for a caller that does not hold the lock.
+func (r *Runner) lockAndFail(err error) {
+	r.e.Lock()
+	defer r.e.Unlock()
+	r.fail(err)
+}
+
 // Alloc returns n bytes, aligned for any type, that last until the collective ends.
 func (r *Runner) Alloc(n int) []byte {
 	start := r.used
@@ -84,6 +94,13 @@ func (r *Runner) Alloc(n int) []byte {
 		r.scratch = make([]byte, r.used)
 	}
 	return r.scratch[start:][:n:n]
+}
+
+// expect makes room for n more bytes, so that many calls of Alloc do not each make a longer array.
+func (r *Runner) expect(n int) {
+	mark := r.used
+	r.Alloc(n)
+	r.used = mark
 }
 
 const alignment = 64

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"math"
 
+	"github.com/gompi-hpc/gompi/mpilib/internal/coll/signature"
 	"github.com/gompi-hpc/gompi/mpilib/internal/datatype"
 	"github.com/gompi-hpc/gompi/mpilib/internal/engine"
 	"github.com/gompi-hpc/gompi/mpilib/internal/mpierr"
@@ -15,9 +16,12 @@ import (
 type transfer struct {
 	request *engine.Request
 	peer    int
-	want    int // the bytes that a receive must get; -1 for a send
+	want    int // the bytes that a receive must get, or anyLength
 	typ     datatype.Type
 }
+
+// anyLength is what a send wants, and a receive whose message says its own length.
+const anyLength = -1
 
 // tag leaves the lowest tags to the sparse all-to-all.
 func (r *Runner) tag() int { return max(int(r.call.Digest&math.MaxInt32), firstDigestTag) }
@@ -36,18 +40,30 @@ func (r *Runner) sendData(d *datatype.Buffer, to int) {
 	}
 	r.e.Lock()
 	request := r.comm.PostSend(engine.Collective, d, to, r.tag(), 0, 0)
-	r.pending = append(r.pending, transfer{request, to, -1, d.Type})
+	r.pending = append(r.pending, transfer{request, to, anyLength, d.Type})
 	r.e.Unlock()
 }
 
-func (r *Runner) recvData(d *datatype.Buffer, from int) {
+func (r *Runner) recvData(d *datatype.Buffer, from int) { r.postRecv(d, from, d.Size()) }
+
+func (r *Runner) postRecv(d *datatype.Buffer, from, want int) {
 	if r.call.Err != nil {
 		return
 	}
 	r.e.Lock()
 	request := r.comm.PostRecv(engine.Collective, d, from, r.tag())
-	r.pending = append(r.pending, transfer{request, from, d.Size(), d.Type})
+	r.pending = append(r.pending, transfer{request, from, want, d.Type})
 	r.e.Unlock()
+}
+
+// beside runs step while the started transfers go on. It does not wait for them, and its messages cannot match them.
+func (r *Runner) beside(step func()) {
+	digest := r.call.Digest
+	r.call.Digest = signature.Mix(digest, 1)
+	r.pending, r.setAside = r.setAside, r.pending
+	step()
+	r.pending, r.setAside = r.setAside, r.pending
+	r.call.Digest = digest
 }
 
 // wait ends every started transfer, so that the engine has finished with their buffers.
@@ -78,7 +94,7 @@ func (r *Runner) complete(t *transfer) error {
 	}
 	arrived := request.Err == nil || errors.Is(request.Err, mpierr.ErrTruncated) || errors.Is(request.Err, mpierr.ErrType)
 	switch {
-	case t.want < 0 || !arrived:
+	case t.want == anyLength || !arrived:
 		return request.Err
 	case errors.Is(request.Err, mpierr.ErrType):
 		return errBlockType(t.peer, r.all.rank, request.Status.Type, t.typ)

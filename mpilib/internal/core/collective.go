@@ -63,13 +63,27 @@ func (c *Comm) Staged(ctx context.Context, call *coll.Call, kind signature.Kind,
 
 // Exchange is a collective that sends src(i) to each rank i and receives dst(i) from it.
 func (c *Comm) Exchange(ctx context.Context, s *signature.Signature, dst, src coll.ByRank) error {
-	return c.inSteps(ctx, s, c.profiledBytes(src), func(r *coll.Runner) { r.Exchange(dst, src) })
+	return c.inSteps(ctx, s, c.profiledBytes(src), func(r *coll.Runner) {
+		if c.isAlltoallv(s) {
+			r.Alltoallv(dst, src)
+		} else {
+			r.Exchange(dst, src)
+		}
+	})
 }
 
 // StartExchange is the nonblocking form of Exchange. Another goroutine calls dst and src, until the request completes.
 func (c *Comm) StartExchange(s *signature.Signature, dst, src coll.ByRank) Request {
 	run := func(r *coll.Runner, t *coll.Task) { r.Exchange(t.DstOf, t.SrcOf) }
+	if c.isAlltoallv(s) {
+		run = func(r *coll.Runner, t *coll.Task) { r.Alltoallv(t.DstOf, t.SrcOf) }
+	}
 	return c.start(&coll.Task{Run: run, Call: coll.Call{Signature: *s}, DstOf: dst, SrcOf: src}, c.profiledBytes(src))
+}
+
+// isAlltoallv reports whether an exchange has a block for every pair of ranks.
+func (c *Comm) isAlltoallv(s *signature.Signature) bool {
+	return (s.Kind == signature.Alltoallv || s.Kind == signature.AlltoallBuffers) && c.boundary == 0
 }
 
 // profiledBytes returns the total size of the buffers, or 0 if there is no profile to count it.

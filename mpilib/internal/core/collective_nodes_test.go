@@ -59,6 +59,8 @@ func blockCall(c *Comm, kind signature.Kind, n, root int) *coll.Call {
 		dst = make([]int64, n*c.Size())
 	case kind == signature.ReduceScatter || kind == signature.Scatter && c.Rank() == root:
 		src = make([]int64, n*c.Size())
+	case kind == signature.Alltoallv:
+		dst, src = make([]int64, n*c.Size()), make([]int64, n*c.Size())
 	}
 	call := callOf(kind, dst, src, n)
 	switch kind {
@@ -66,6 +68,9 @@ func blockCall(c *Comm, kind signature.Kind, n, root int) *coll.Call {
 		call.Root = int32(root)
 	case signature.Allgatherv:
 		call.DstCounts = slices.Repeat([]int{n}, c.Size())
+	case signature.Alltoallv:
+		call.DstCounts = slices.Repeat([]int{n}, c.Size())
+		call.SrcCounts = call.DstCounts
 	default:
 		call.Kernel, call.Op = builtinSum, builtinSum.ID()
 	}
@@ -97,6 +102,9 @@ func TestMessagesBetweenNodesFollowTheNodesAndNotTheRanks(t *testing.T) {
 		{signature.Exscan, fourBlocks, 5, 5},
 		{signature.ReduceScatter, fourBlocks, 8, 96},
 		{signature.ReduceScatter, fourCycles, 8, 96},
+		// A message for each pair of nodes. Each of its nine blocks has two words for its length and type.
+		{signature.Alltoallv, fourBlocks, 12, 12 * 9 * 3},
+		{signature.Alltoallv, fourCycles, 12, 12 * 9 * 3},
 	} {
 		job := NewInProcessJob(test.nodeOf)
 		job.settings.Transports = []string{"shm", "metered"}
@@ -107,6 +115,22 @@ func TestMessagesBetweenNodesFollowTheNodesAndNotTheRanks(t *testing.T) {
 			t.Errorf("%v on %v: %d messages with %d blocks crossed nodes, want %d with %d",
 				test.kind, test.nodeOf, messages, blocks, test.messages, test.blocks)
 		}
+	}
+}
+
+func TestAlltoallvDoesWithoutRecordsForAWhileAfterLongBlocks(t *testing.T) {
+	const long, direct, bundled, suspended = 600, 8, 2, 31 // and the messages that cross between two pairs
+	job := NewInProcessJob([]int{0, 0, 1, 1})
+	job.settings.Transports = []string{"shm", "metered"}
+	meteredMessages.Store(0)
+	runRanks(t, job, 4, func(c *Comm) {
+		check(t, c.Collective(t.Context(), blockCall(c, signature.Alltoallv, long, 0)))
+		for range suspended + 2 {
+			check(t, c.Collective(t.Context(), blockCall(c, signature.Alltoallv, 0, 0)))
+		}
+	})
+	if got, want := meteredMessages.Load(), int64(bundled+direct+suspended*direct+2*bundled); got != want {
+		t.Errorf("%d messages crossed nodes, want %d", got, want)
 	}
 }
 

@@ -129,6 +129,29 @@ func (b *Board) Alltoall(dst, src []byte) {
 	}
 }
 
+// Share returns how many bytes SwapShares has for each rank.
+func (b *Board) Share() int { return b.share }
+
+// SwapShares has put write a share for each other rank, and gives take the share that each has
+// for this one. Only the lines that they touch pass between the ranks.
+func (b *Board) SwapShares(put, take func(rank int, share []byte)) {
+	p := b.nextCommon(b.size * b.share)
+	area := b.reserve(p)
+	for i := range b.size {
+		if i != b.rank {
+			put(i, blocks.At(area, i, b.share))
+		}
+	}
+	b.publish(p)
+	for i := range b.size {
+		if post := b.read(p, i); i != b.rank && b.call.Err == nil {
+			take(i, blocks.At(post, b.rank, b.share))
+		}
+	}
+	b.finish(p)
+	b.releaseBefore(p)
+}
+
 // postShares posts, in one equal share for each other rank, what that rank's block of
 // src holds from offset at onwards.
 func (b *Board) postShares(p phase, src []byte, partition blocks.Partition, at int) {
