@@ -171,7 +171,8 @@ func (w *Window[T]) fetch(ctx context.Context, call atomicCall, rank, index int,
 	if err != nil || size > rma.MaxAtomicSize || !w.holds(rank, index, 1) || ctx.Err() != nil {
 		return w.fetchByTransfer(ctx, call, rank, index, err, operands)
 	}
-	a := rma.Access{Name: call.name, Action: call.action, Op: call.op, Target: rank, Offset: index * size}
+	var a rma.Access
+	a.Set(call.name, call.action, call.op, rank, index*size)
 	tried, err := w.core.TryAtomic(ctx, &a, datatype.BytesOf(operands), datatype.BytesOf(previous[:]))
 	switch {
 	case !tried:
@@ -222,6 +223,7 @@ func (w *Window[T]) tryCopy(op string, action rma.Action, b *Buffer, rank int, a
 	if !plainBuffer || !plainRegion || !w.holds(rank, at.origin, len(b.data.Bytes)/size) {
 		return false
 	}
-	a := rma.Access{Name: op, Action: action, Target: rank, Offset: at.origin * size}
+	var a rma.Access
+	a.Set(op, action, nil, rank, at.origin*size)
 	return w.core.TryCopy(&a, b.data.Bytes)
 }

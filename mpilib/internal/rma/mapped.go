@@ -64,21 +64,21 @@ func (w *Window) copyMapped(action Action, buffer, memory []byte) {
 // updateMapped is TryAtomic for mapped memory. It leaves any wait, and any error, to a Transfer.
 func (w *Window) updateMapped(a *Access, operand, previous []byte) bool {
 	e := w.comm.Engine()
-	if e.PeerErr(w.comm.Peer(a.Target)) != nil {
+	if e.PeerErr(w.comm.Peer(a.target)) != nil {
 		return false
 	}
 	w.operand = append(w.operand[:0], operand...) // or the caller's would move to the heap
-	part := &w.mapped[a.Target]
-	element := part.Bytes[a.Offset:][:len(previous)]
+	part := &w.mapped[a.target]
+	element := part.Bytes[a.offset:][:len(previous)]
 	if _, locked := part.tryLock(w.comm.Rank()); !locked {
 		return false
 	}
 	copy(previous, element)
-	w.memory.update(a.Action, a.Op, element, w.operand)
+	w.memory.update(a.action, a.op, element, w.operand)
 	part.unlock()
 	w.started++
 	e.NoteProgress()
-	w.pollSometimes(a.Target)
+	w.pollSometimes(a.target)
 	return true
 }
 

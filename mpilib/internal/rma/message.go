@@ -98,20 +98,20 @@ func appendRun(runs []byte, offset, length int) []byte {
 	return binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(runs, uint64(offset)), uint64(length))
 }
 
-func decode(b []byte) (message, error) {
+// decode sets m field by field, since copying it would take as long as all the rest.
+func (m *message) decode(b []byte) error {
 	if len(b) < headerSize || len(b) > engine.MaxActive {
-		return message{}, errMalformed
+		return errMalformed
 	}
-	m := message{
-		window: binary.LittleEndian.Uint64(b),
-		origin: int(int32(binary.LittleEndian.Uint32(b[8:]))),
-		action: Action(b[12]), op: reduce.ID(b[13]), answer: answer(b[14]), element: reduce.Element(b[15]),
-		tag: int(int32(binary.LittleEndian.Uint32(b[20:]))),
-	}
+	m.window = binary.LittleEndian.Uint64(b)
+	m.origin = int(int32(binary.LittleEndian.Uint32(b[8:])))
+	m.action, m.op = Action(b[12]), reduce.ID(b[13])
+	m.answer, m.element = answer(b[14]), reduce.Element(b[15])
+	m.tag = int(int32(binary.LittleEndian.Uint32(b[20:])))
 	runs, rest := binary.LittleEndian.Uint32(b[16:]), b[headerSize:]
 	if m.origin < 0 || m.tag != 0 && m.tag < bulkTag || m.action > returnKey || m.answer > answerBytes || runs > uint32(len(rest)/runSize) {
-		return message{}, errMalformed
+		return errMalformed
 	}
 	m.runs, m.operand = rest[:runs*runSize], rest[runs*runSize:]
-	return m, nil
+	return nil
 }

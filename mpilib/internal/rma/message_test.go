@@ -53,7 +53,8 @@ func TestVectors(t *testing.T) {
 	for _, v := range vectors {
 		memory, packet := sampleMemory(), unhex(t, v.message)
 		var previous []byte
-		m, err := decode(packet)
+		var m message
+		err := m.decode(packet)
 		if err == nil {
 			previous, err = memory.apply(&m, nil)
 		}
@@ -77,8 +78,8 @@ func FuzzMessage(f *testing.F) {
 		f.Add(unhex(f, v.message))
 	}
 	f.Fuzz(func(t *testing.T, packet []byte) {
-		m, err := decode(packet)
-		if err != nil {
+		var m message
+		if m.decode(packet) != nil {
 			return
 		}
 		memory := sampleMemory()

@@ -16,12 +16,19 @@ import (
 // maxShort is the longest access that goes this way.
 const maxShort = 4 << 10
 
-// An Access is a short way's description of a call on one run of a target's memory.
+// An Access is a call on one run of a target's memory.
 type Access struct {
-	Name           string // of the program's call
-	Action         Action
-	Op             *reduce.Op // for Combine
-	Target, Offset int
+	name           string // of the program's call
+	action         Action
+	op             *reduce.Op // for Combine
+	target, offset int
+}
+
+// Set fills in a. A literal would be copied with wide loads, which wait for its stores to finish.
+func (a *Access) Set(name string, action Action, op *reduce.Op, target, offset int) {
+	a.name = name
+	a.action, a.op = action, op
+	a.target, a.offset = target, offset
 }
 
 // A shortAccess has been sent, and has neither a Transfer nor a receive for its answer.
@@ -38,11 +45,11 @@ func (w *Window) TryCopy(a *Access, buffer []byte) bool {
 	if w.lockAll || w.comm.Err() != nil {
 		return false
 	}
-	if memory := w.memoryOf(a.Target); memory != nil {
-		w.copyMapped(a.Action, buffer, memory[a.Offset:])
+	if memory := w.memoryOf(a.target); memory != nil {
+		w.copyMapped(a.action, buffer, memory[a.offset:])
 		return true
 	}
-	if a.Action == Read {
+	if a.action == Read {
 		return w.sendShort(a, len(buffer), nil, buffer)
 	}
 	return w.sendShort(a, len(buffer), buffer, nil)
@@ -78,21 +85,23 @@ func (w *Window) sendShort(a *Access, length int, operand, result []byte) bool {
 	if length == 0 || length > maxShort || w.short.length > 0 || len(w.pending) > 0 {
 		return false
 	}
-	m := message{window: w.comm.ID(), origin: w.comm.Rank(), action: a.Action, answer: answerEmpty}
+	var m message // field by field, as in Set
+	m.window, m.origin = w.comm.ID(), w.comm.Rank()
+	m.action, m.answer = a.action, answerEmpty
 	if result != nil {
 		m.answer = answerBytes
 	}
-	if a.Op != nil {
-		m.op, m.element = a.Op.ID(), a.Op.Element()
+	if a.op != nil {
+		m.op, m.element = a.op.ID(), a.op.Element()
 	}
-	packet := appendRun(m.appendHeader(w.scratchPacket(), 1), a.Offset, length)
+	packet := appendRun(m.appendHeader(w.scratchPacket(), 1), a.offset, length)
 	packet = append(packet, operand...)
-	if !w.comm.Engine().TrySendActive(w.comm.Peer(a.Target), engine.TopicWindow, packet) {
+	if !w.comm.Engine().TrySendActive(w.comm.Peer(a.target), engine.TopicWindow, packet) {
 		return false
 	}
 	s := &w.short
-	s.name, s.result.Bytes = a.Name, result
-	s.target, s.length = a.Target, length
+	s.name, s.result.Bytes = a.name, result
+	s.target, s.length = a.target, length
 	return true
 }
 

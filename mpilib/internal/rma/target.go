@@ -27,6 +27,7 @@ type Table struct {
 	Await func(ctx context.Context, c *engine.Comm, op string, rank int, cond engine.Condition) error
 
 	windows map[uint64]*Window
+	last    *Window // that find returned
 }
 
 // A Window is one rank's side of a window: as a target, and as an origin.
@@ -74,6 +75,7 @@ func (w *Window) Detach(op string, cause error) {
 	_ = w.comm.Engine().Await(context.Background(), op, unused{w}) // fails only once the transports are closing
 	w.deregister()
 	delete(w.table.windows, w.comm.ID())
+	w.table.last = nil
 }
 
 // unused is the condition that neither a window's memory nor a buffer of its transfers is in use.
@@ -83,12 +85,23 @@ func (u unused) Ready(bool) bool {
 	return len(u.w.pending) == 0 && u.w.serving == 0 && !u.w.hasKeyHolder()
 }
 
+func (t *Table) find(id uint64) *Window {
+	if t.last == nil || t.last.comm.ID() != id {
+		t.last = t.windows[id]
+	}
+	return t.last
+}
+
 func (t *Table) receive(peer int, payload []byte) {
-	m, err := decode(payload)
-	w := t.windows[m.window]
-	if err != nil || w == nil {
+	var m message
+	if m.decode(payload) != nil {
+		return
+	}
+	w := t.find(m.window)
+	if w == nil {
 		return // the last unlock may arrive after the window has gone
 	}
+	var err error
 	switch {
 	case m.origin >= w.comm.Size() || w.comm.Peer(m.origin) != peer:
 		err = errMalformed
@@ -136,7 +149,8 @@ func (w *Window) serveBulk(m *message) error {
 }
 
 func (w *Window) reply(rank, tag int, payload []byte) {
-	data := datatype.Buffer{Bytes: payload}
+	var data datatype.Buffer
+	data.Bytes = payload
 	if !w.comm.TrySend(engine.Service, &data, rank, tag, 0) {
 		data.Bytes = slices.Clone(payload)
 		w.comm.PostSend(engine.Service, &data, rank, tag, 0, engine.More).OnDone(discard{})
