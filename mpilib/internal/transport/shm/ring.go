@@ -106,6 +106,15 @@ func (r *ring) put(sender uint32, sequence uint16, h *transport.Header, payload 
 
 const writeAhead = 8 * slotSize
 
+// expectAnother asks for the lines of a next payload as long as the last. Programs repeat their
+// lengths, so those lines leave the reader's cache while this rank waits or computes.
+func (r *ring) expectAnother(length int) {
+	const most = 4 << 10 // beyond twice this, a copy hides the wait for its lines
+	if length <= 2*most && r.position+frameSize(length)-r.known < r.size {
+		cache.WillWriteAll(r.payload(nil, min(length, most)))
+	}
+}
+
 // peek returns the next frame's slot, or nil if it has not been written.
 func (r *ring) peek() *slot {
 	if s := r.slot(r.position); s.mark.Load() == markOf(r.position) {

@@ -62,6 +62,7 @@ func (t *Transport) sendShared(l *link, h *transport.Header, payload []byte) boo
 	if position := l.box.inboxPosition.Load(); position != l.inbox.position {
 		l.inbox.position, l.aloneSince = position, position
 	}
+	alone := l.inbox.position != l.aloneSince // the last frame was this rank's too
 	fits := l.inbox.hasRoom(len(payload))
 	if fits {
 		if l.paged < l.inbox.size {
@@ -74,6 +75,9 @@ func (t *Transport) sendShared(l *link, h *transport.Header, payload []byte) boo
 		l.box.inboxPosition.Store(l.inbox.position)
 	}
 	l.box.inboxWriter.Store(0)
+	if fits && alone && len(payload) > maxFastPayload && l.handover.PlainCopies(len(payload)) > 0 {
+		l.inbox.expectAnother(len(payload))
+	}
 	return fits
 }
 
