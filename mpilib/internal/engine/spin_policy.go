@@ -9,6 +9,8 @@ const (
 	// How long a waiter goes without progress before it tries something else.
 	firstYield   = 20 * time.Microsecond
 	firstGosched = 100 * time.Microsecond
+	// While its yields let nobody else run, it makes only one in this time, since it sees no message during one.
+	quickYieldEvery = 10 * time.Microsecond
 
 	// A waiter parks after this much time, and if crowded one yield, for each wait
 	// since the last link was made. The limit starts low because a rank that spins
@@ -52,11 +54,14 @@ const (
 // idlePeriod is the part of a wait since its last progress.
 type idlePeriod struct {
 	start       time.Duration
-	nextGosched time.Duration // after start
+	nextYield   time.Duration // after start
+	nextGosched time.Duration // likewise
 	yields      int
 }
 
-func idleFrom(now time.Duration) idlePeriod { return idlePeriod{start: now, nextGosched: firstGosched} }
+func idleFrom(now time.Duration) idlePeriod {
+	return idlePeriod{start: now, nextYield: firstYield, nextGosched: firstGosched}
+}
 
 // next returns the action of a waiter that has been idle since p began.
 // goroutineWaits says that another goroutine is known to want the engine or a CPU.
@@ -74,9 +79,10 @@ func (s *spinPolicy) next(p *idlePeriod, now time.Duration, goroutineWaits bool)
 		next = yieldToGoroutines
 	case goroutineWaits || s.inProcess:
 		next = yieldToGoroutines
-	case idle < firstYield && !s.crowded:
+	case idle < p.nextYield && !s.crowded:
 		return keepPolling
 	default:
+		p.nextYield = max(idle+quickYieldEvery, firstYield)
 		next = yieldToThreads
 	}
 	p.yields++

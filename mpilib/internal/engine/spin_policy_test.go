@@ -28,8 +28,8 @@ func actionsUntilPark(s *spinPolicy, step time.Duration) (counts map[action]int,
 
 func TestAWaiterWithItsOwnCPUPollsThenYieldsThenParks(t *testing.T) {
 	counts, after := actionsUntilPark(settledPolicy(), time.Microsecond)
-	if after != 4041*time.Microsecond || counts[keepPolling] != 20 {
-		t.Errorf("it polled for %d µs, and parked after %v", counts[keepPolling], after)
+	if after != 4041*time.Microsecond || counts[yieldToThreads] != 403 { // after 20, 30, ... 4040 µs
+		t.Errorf("it yielded to threads %d times, and parked after %v", counts[yieldToThreads], after)
 	}
 	if counts[yieldToGoroutines] != 6 { // after 100, 200, 400, 800, 1600 and 3200 µs
 		t.Errorf("it yielded to goroutines %d times", counts[yieldToGoroutines])
