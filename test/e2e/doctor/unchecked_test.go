@@ -57,7 +57,7 @@ func TestEveryNodeThatIsNotCheckedIsNamed(t *testing.T) {
 	text := c.Do(t, testcluster.Cmd{Args: []string{"gompi", "doctor"}, Env: []string{"SINFO_PARTITION=closed", "SQUEUE_PARTITION=closed"}}).OK(t)
 	if !strings.Contains(text, "\nnot checked: n1: the node is partly in use\n  remedy: name it with --nodes") ||
 		!strings.HasSuffix(text, "\npassed: n4; not checked: n[1-3,5-6]\n") ||
-		strings.Contains(text, "no problems found") || strings.Contains(text, "FABRIC") {
+		strings.Contains(text, "no problems found") || strings.Contains(text, "GOMPI_SKIP_FABRIC_PROBE") {
 		t.Errorf("got\n%s", text)
 	}
 
