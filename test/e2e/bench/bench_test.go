@@ -20,6 +20,14 @@ func TestBenchmarkMeasuresEveryOperation(t *testing.T) {
 		"-rows", "^(shm|tcp|kernels)/.*/4KiB|^coll/2on1/.*/[08]B|^heat/shm/64$|^delay/tcp/|^patterns/2on1/put/8B")
 }
 
+func TestBenchmarkComparesOneProviderOfLibfabric(t *testing.T) {
+	t.Parallel()
+	if err := peermpi.MPICH5().Check(); err != nil {
+		testcluster.MissingFromConda(t, err.Error())
+	}
+	runBench(t, "libfabric against no MPI: latency 4 KiB", "-peers", "mpich5", "-only", "ofi", "-rows", "^ofi/latency/4KiB")
+}
+
 func TestBenchmarkComparesTwoCheckouts(t *testing.T) {
 	t.Parallel()
 	runBench(t, "DVM job of 4 ranks on 4 nodes against the baseline",
