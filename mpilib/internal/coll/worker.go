@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"runtime"
+	"sync/atomic"
 
 	"github.com/gompi-hpc/gompi/mpilib/internal/coll/audit"
 	"github.com/gompi-hpc/gompi/mpilib/internal/engine"
@@ -26,6 +27,7 @@ type Task struct {
 type worker struct {
 	run         func() // the sequence's work method, bound once so that starting it allocates nothing
 	active      bool
+	starting    atomic.Bool // its goroutine has yet to run
 	first, last *queuedTask
 	spare       *queuedTask
 	failed      error           // once a task fails, so does every later one
@@ -49,6 +51,9 @@ func Start[R any](s *Sequence, t *Task, wrap func(*engine.Request) R) R {
 	s.e.Unlock()
 	// With one processor the worker would not send anything until the caller waits.
 	runtime.Gosched()
+	if s.worker.starting.Load() { // for fairness, Go now and then resumes the caller first
+		runtime.Gosched()
+	}
 	return r
 }
 
@@ -81,6 +86,7 @@ func (s *Sequence) enqueue(t *Task) *engine.Request {
 	}
 	if !w.active {
 		w.active = true
+		w.starting.Store(true)
 		go w.run()
 	}
 	return q.request
@@ -94,6 +100,7 @@ func (q *queuedTask) Cancel(cause error) {
 
 // work is the worker's goroutine.
 func (s *Sequence) work() {
+	s.worker.starting.Store(false)
 	growStack()
 	defer s.e.GuardFaults()()
 	w := &s.worker
