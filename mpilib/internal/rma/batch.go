@@ -201,6 +201,7 @@ func (w *Window) send(target int, m *message, pieces []piece) {
 	if peer := w.comm.Peer(target); target == m.origin {
 		w.table.receive(peer, packet)
 	} else {
+		w.table.sent.remember(peer, packet)
 		w.comm.Engine().PostActive(peer, engine.TopicWindow, packet)
 	}
 }

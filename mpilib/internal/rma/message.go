@@ -23,6 +23,8 @@ import (
 //	    then the operand: nothing for Read, the old and the new element for
 //	    CompareAndSwap, and otherwise as many bytes as the runs hold
 //
+// A short message may leave out what it has in common with the one before it: see abridge.go.
+//
 // A bulk Read or Write has one run and no operand. Its bytes, and for a Write the
 // empty answer, travel as messages with its tag, straight to or from the memory.
 //

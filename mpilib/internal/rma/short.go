@@ -96,9 +96,11 @@ func (w *Window) sendShort(a *Access, length int, operand, result []byte) bool {
 	}
 	packet := appendRun(m.appendHeader(w.scratchPacket(), 1), a.offset, length)
 	packet = append(packet, operand...)
-	if !w.comm.Engine().TrySendActive(w.comm.Peer(a.target), engine.TopicWindow, packet) {
+	peer, sent := w.comm.Peer(a.target), &w.table.sent
+	if !w.comm.Engine().TrySendActive(peer, engine.TopicWindow, sent.abridge(peer, packet)) {
 		return false
 	}
+	sent.remember(peer, packet)
 	s := &w.short
 	s.name, s.result.Bytes = a.name, result
 	s.target, s.length = a.target, length

@@ -28,6 +28,8 @@ type Table struct {
 
 	windows map[uint64]*Window
 	last    *Window // that find returned
+
+	sent, received history
 }
 
 // A Window is one rank's side of a window: as a target, and as an origin.
@@ -93,6 +95,8 @@ func (t *Table) find(id uint64) *Window {
 }
 
 func (t *Table) receive(peer int, payload []byte) {
+	payload = t.received.restore(peer, payload)
+	t.received.remember(peer, payload)
 	var m message
 	if m.decode(payload) != nil {
 		return
