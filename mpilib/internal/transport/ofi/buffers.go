@@ -13,18 +13,19 @@ import (
 	"github.com/gompi-hpc/gompi/mpilib/internal/transport"
 )
 
-// envelope starts every message on the fabric. The frame's payload follows.
+// envelope starts every message on the fabric. A segment of the frame's payload follows.
 type envelope struct {
 	token    uint64 // the receiver's
 	source   uint32 // the sender's rank
-	sequence uint32 // counts the frames of one link
+	sequence uint32 // counts the messages of one link
 	header   transport.Header
 }
 
 const (
 	envelopeSize = int(unsafe.Sizeof(envelope{}))
 	bufferSize   = libfabric.MinMessage
-	maxPayload   = bufferSize - envelopeSize
+	maxSegment   = bufferSize - envelopeSize
+	maxPayload   = 4 * maxSegment
 	blockBuffers = 64
 )
 

@@ -14,7 +14,7 @@ import (
 const (
 	kindWelcome transport.Kind = 101 // the sender's token and address
 	kindQuery   transport.Kind = 102 // asks for a report
-	kindReport  transport.Kind = 103 // how many frames have come over the fabric
+	kindReport  transport.Kind = 103 // how many messages have come over the fabric
 	kindBroken  transport.Kind = 104 // the sender has given the link up
 )
 

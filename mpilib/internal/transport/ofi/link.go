@@ -16,7 +16,10 @@ type link struct {
 	token    uint64
 	failure  error
 
-	sent, received uint32            // frames
+	sent, received uint32            // messages
+	partial        int               // how much of the engine's current frame has been sent
+	arrived        int               // how much of the peer's has come
+	whole          []byte            // those bytes, unless it is Data
 	early          map[uint32][]byte // by sequence
 	buffers        int               // of sends that have not completed
 
@@ -67,7 +70,7 @@ func (t *Transport) reportFailures() {
 func (t *Transport) lose(l *link) {
 	t.links.Set(l.peer, nil)
 	t.linked--
-	l.early = nil
+	l.early, l.whole = nil, nil
 	t.tell(l, kindBroken, 0, []byte(l.failure.Error()))
 	if !t.stopping {
 		t.engine.Lost(l.peer, l.failure)

@@ -6,12 +6,15 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/gompi-hpc/gompi/internal/net/libfabric"
+	"github.com/gompi-hpc/gompi/mpilib/internal/transport"
 )
 
 type receiving struct {
-	unposted []*operation // buffers that have been emptied
+	unposted   []*operation // buffers that have been emptied
+	spareWhole []byte       // for the next link that has segments to join
 }
 
 // postReceives gives those back to the provider. Poll leaves that to the next Poll, so that a reply need not wait for it.
@@ -39,8 +42,6 @@ func (t *Transport) onMessage(message []byte) {
 	l := t.links.Get(int(e.source))
 	switch {
 	case l == nil:
-	case int(e.header.Length) != len(message)-envelopeSize:
-		t.fail(l, fmt.Errorf("a frame of %d bytes came in a message of %d", e.header.Length, len(message)))
 	case e.sequence != l.received:
 		l.keepEarly(message)
 	default:
@@ -50,13 +51,43 @@ func (t *Transport) onMessage(message []byte) {
 }
 
 func (t *Transport) deliver(l *link, message []byte) {
+	h, segment := &envelopeOf(message).header, message[envelopeSize:]
+	length, offset := int(h.Length), l.arrived
+	if h.Length > uint32(maxPayload) || len(segment) != min(length-offset, maxSegment) {
+		t.fail(l, fmt.Errorf("a frame of %d bytes came in a message of %d", h.Length, len(message)))
+		return
+	}
 	l.received++
-	if !t.stopping {
-		t.engine.Deliver(l.peer, &envelopeOf(message).header, message[envelopeSize:])
+	l.arrived += len(segment)
+	if l.arrived == length {
+		l.arrived = 0
+	}
+	switch {
+	case t.stopping:
+	case len(segment) == length:
+		t.engine.Deliver(l.peer, h, segment)
+	case h.Kind == transport.Data:
+		h.Stamp += uint64(offset)
+		h.Length = uint32(len(segment))
+		t.engine.Deliver(l.peer, h, segment)
+	default:
+		t.join(l, h, segment)
 	}
 }
 
-// keepEarly copies a frame that has overtaken another. A provider matches messages in order, but may complete them in any.
+// join collects the segments of a frame that must be delivered whole.
+func (t *Transport) join(l *link, h *transport.Header, segment []byte) {
+	if l.whole == nil {
+		l.whole, t.spareWhole = slices.Grow(t.spareWhole, maxPayload), nil
+	}
+	l.whole = append(l.whole, segment...)
+	if l.arrived == 0 {
+		t.engine.Deliver(l.peer, h, l.whole)
+		l.whole, t.spareWhole = nil, l.whole[:0]
+	}
+}
+
+// keepEarly copies a message that has overtaken another. A provider matches messages in order, but may complete them in any.
 func (l *link) keepEarly(message []byte) {
 	if l.early == nil {
 		l.early = map[uint32][]byte{}

@@ -33,25 +33,42 @@ func (t *Transport) Send(peer int, h *transport.Header, payload []byte, _ bool) 
 	}
 	l.tried = true
 	t.noteActivity()
-	err := t.send(l, h, payload)
+	err := t.sendSegments(l, h, payload)
 	switch {
 	case err == nil:
-		l.sent++
 		return transport.Taken
 	case errors.Is(err, libfabric.ErrAgain):
 		t.refused = true
 	default:
 		t.fail(l, errSend(err))
 	}
+	if l.partial > 0 {
+		return transport.Partial
+	}
 	return transport.Refused
+}
+
+func (t *Transport) sendSegments(l *link, h *transport.Header, payload []byte) error {
+	for {
+		end := min(l.partial+maxSegment, len(payload))
+		if err := t.send(l, h, payload[l.partial:end]); err != nil {
+			return err
+		}
+		l.sent++
+		if end == len(payload) {
+			l.partial = 0
+			return nil
+		}
+		l.partial = end
+	}
 }
 
 func errSend(cause error) error { return fmt.Errorf("libfabric could not send to it: %w", cause) }
 
-func (t *Transport) send(l *link, h *transport.Header, payload []byte) error {
-	length := envelopeSize + len(payload)
+func (t *Transport) send(l *link, h *transport.Header, segment []byte) error {
+	length := envelopeSize + len(segment)
 	if length <= min(maxInject, t.endpoint.MaxInject) {
-		return t.endpoint.Inject(t.fill(t.injected[:length], l, h, payload), l.address)
+		return t.endpoint.Inject(t.fill(t.injected[:length], l, h, segment), l.address)
 	}
 	if l.buffers == buffersPerLink {
 		return libfabric.ErrAgain
@@ -61,7 +78,7 @@ func (t *Transport) send(l *link, h *transport.Header, payload []byte) error {
 		return libfabric.ErrAgain
 	}
 	op := t.spare[len(t.spare)-1]
-	if err := t.endpoint.Send(t.fill(op.buffer[:length], l, h, payload), op.registration, l.address, op.context); err != nil {
+	if err := t.endpoint.Send(t.fill(op.buffer[:length], l, h, segment), op.registration, l.address, op.context); err != nil {
 		return err
 	}
 	t.spare = t.spare[:len(t.spare)-1]
@@ -70,9 +87,9 @@ func (t *Transport) send(l *link, h *transport.Header, payload []byte) error {
 	return nil
 }
 
-func (t *Transport) fill(message []byte, l *link, h *transport.Header, payload []byte) []byte {
+func (t *Transport) fill(message []byte, l *link, h *transport.Header, segment []byte) []byte {
 	*envelopeOf(message) = envelope{token: l.token, source: uint32(t.config.Self.Rank), sequence: l.sent, header: *h}
-	copy(message[envelopeSize:], payload)
+	copy(message[envelopeSize:], segment)
 	return message
 }
 
