@@ -36,7 +36,8 @@ type Watcher struct {
 // NewWatcher returns a watcher that samples its rank with activity and reaches
 // the coordinator with send, in payloads of at most maxPayload bytes.
 func NewWatcher(activity func() Activity, maxPayload int, send func(payload []byte)) *Watcher {
-	return &Watcher{activity: activity, send: send, maxPayload: maxPayload, step: time.Second, sampledAt: time.Now()}
+	now := time.Now()
+	return &Watcher{activity: activity, send: send, maxPayload: maxPayload, step: time.Second, sampledAt: now, examinedAt: now}
 }
 
 // FirstLimit returns the shortest stall that must be acted on, or 0.

@@ -121,7 +121,7 @@ func (s *Session) open(ctx context.Context) error {
 		Address: s.addressOf, HasClosed: s.env.HasClosed, Unneeded: s.contacts.remove, Linked: s.noteLink,
 		RequestFailed: s.onRequestError, Working: s.programWorks,
 		Tester: s.config.Program, Front: s.config.Program, Fault: fault,
-		Synchronous: s.config.Synchronous, SharedProcess: s.config.InProcess != nil,
+		Synchronous: s.config.Synchronous, SharedProcess: s.config.InProcess != nil, ToldOfDeaths: s.env.HasHead(),
 	})
 	err := s.startTransports()
 	if err == nil {

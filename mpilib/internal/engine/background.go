@@ -12,6 +12,8 @@ const (
 	longestCheck  = 16 * time.Millisecond
 
 	watchInterval = 250 * time.Millisecond
+	// Each wake costs Go about eight context switches, so a rank that has nothing to watch sleeps longer.
+	idleWatchInterval = 2 * time.Second
 	// After some progress, more is likely within this time.
 	backgroundSpin = 30 * time.Microsecond
 )
@@ -107,7 +109,7 @@ func (e *Engine) serve() {
 			pause = b.checkAfter(interval)
 			interval = min(2*pause, longestCheck)
 		case e.catchUp(programPolls):
-			pause, interval = watchInterval, shortestCheck
+			pause, interval = e.nextWatch(), shortestCheck
 			b.longSleep.Store(false)
 		}
 		visits = s.visits

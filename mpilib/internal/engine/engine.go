@@ -64,6 +64,8 @@ type Config struct {
 	Fault func(address uintptr)
 	// RequestFailed, if set, hears of each error of a request that is exposed.
 	RequestFailed func(r *Request)
+	// ToldOfDeaths says that the launcher reports each death, so that a blocked rank need seldom look.
+	ToldOfDeaths bool
 	// Synchronous makes every send of the program's wait until it is matched.
 	Synchronous bool
 	// SharedProcess says that other ranks are goroutines of this process, so a

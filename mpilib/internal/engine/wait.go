@@ -161,9 +161,10 @@ func (e *Engine) park(ctx context.Context, w *wait) {
 		_, p.creator = tester.Caller()
 	}
 	s.add(p)
+	mayCompute := !e.finishing
 	e.Unlock()
 	e.sleep(ctx, p)
-	if time.Since(e.born) > quietStart {
+	if mayCompute && time.Since(e.born) > quietStart {
 		goruntime.WakeMonitor() // or a program that now computes would keep the background goroutine waiting
 	}
 	e.Lock()
@@ -201,6 +202,7 @@ func empty(signal chan struct{}) {
 }
 
 // quietStart is how long a new rank, which parks often and computes little, leaves Go's monitor asleep.
+// Only the timer of the next watch wakes it then, so that must not be far off.
 const quietStart = time.Second
 
 func (w *wait) isForRequest() bool { return w.condition == nil && !w.forAny }

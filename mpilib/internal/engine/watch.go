@@ -2,6 +2,7 @@ package engine
 
 import (
 	"slices"
+	"time"
 
 	"github.com/gompi-hpc/gompi/mpilib/internal/transport"
 )
@@ -14,8 +15,7 @@ func (e *Engine) watch() {
 			prober.FindDead()
 		}
 	}
-	needsNoWatch := func(p *peer) bool { return p.watched || p.link != nil || p.gone || p.self }
-	e.unwatched = shrunk(slices.DeleteFunc(e.unwatched, needsNoWatch))
+	e.unwatched = shrunk(slices.DeleteFunc(e.unwatched, (*peer).needsNoWatch))
 	for _, p := range e.unwatched {
 		if len(e.requests.pendingWith(p)) > 0 {
 			e.watchPeer(p)
@@ -27,6 +27,33 @@ func (e *Engine) watch() {
 		}
 	}
 	e.watchWildcards()
+}
+
+func (p *peer) needsNoWatch() bool { return p.watched || p.link != nil || p.gone || p.self }
+
+// nextWatch returns how long the background goroutine may sleep on the transports.
+func (e *Engine) nextWatch() time.Duration {
+	if e.config.ToldOfDeaths && e.hasNothingToWatch() {
+		return idleWatchInterval
+	}
+	return watchInterval
+}
+
+// hasNothingToWatch reports whether the rank is blocked, and will hear if a peer that it needs finishes.
+// In doubt it says no.
+func (e *Engine) hasNothingToWatch() bool {
+	parked := e.waiting.parked
+	if len(parked) > 1 || slices.ContainsFunc(e.unwatched, func(p *peer) bool { return !p.needsNoWatch() }) {
+		return false
+	}
+	if len(parked) == 0 {
+		return e.finishing
+	}
+	w := parked[0]
+	if w.condition != nil && w.rank >= 0 && e.known(w.comm.Peer(w.rank)) == nil {
+		return false
+	}
+	return e.wildcardOf(w) == nil && time.Since(e.born) > quietStart
 }
 
 // watchesWithoutSender is how many watches in a row must find that no message can come.

@@ -1,9 +1,11 @@
 package engine
 
 import (
+	"context"
 	"errors"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/gompi-hpc/gompi/mpilib/internal/datatype"
 	"github.com/gompi-hpc/gompi/mpilib/internal/transport"
@@ -34,4 +36,40 @@ func TestAWaitOnAnySourceOutlivesItsSendersWhileTheProgramWorks(t *testing.T) {
 			t.Errorf("once the program was idle it ended with %v, %v", err, r.Err)
 		}
 	})
+}
+
+func TestOnlyARankWithNothingToWatchSleepsLong(t *testing.T) {
+	const linked, unlinked = 0, 2
+	for name, test := range map[string]struct {
+		source        int
+		untold, young bool
+		want          time.Duration
+	}{
+		"for a linked rank":        {source: linked, want: idleWatchInterval},
+		"for a rank with no link":  {source: unlinked, want: watchInterval},
+		"for any source":           {source: AnySource, want: watchInterval},
+		"under another launcher":   {source: linked, untold: true, want: watchInterval},
+		"while the monitor sleeps": {source: linked, young: true, want: watchInterval},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			e := newPairOfJobs(3, 3).comms[1].e
+			e.config.ToldOfDeaths = !test.untold
+			if !test.young {
+				time.Sleep(2 * quietStart)
+			}
+			r := e.NewComm(WorldID+1, 1, nil).PostRecv(User, &datatype.Buffer{}, test.source, 0)
+			if got := e.nextWatch(); got != watchInterval {
+				t.Errorf("before a wait %s it sleeps for %v", name, got)
+			}
+			ctx, cancel := context.WithCancel(t.Context())
+			result := waitFor(ctx, r)
+			e.Lock()
+			if got := e.nextWatch(); got != test.want {
+				t.Errorf("in a wait %s it sleeps for %v, not %v", name, got, test.want)
+			}
+			e.Unlock()
+			cancel()
+			<-result
+		})
+	}
 }

@@ -171,4 +171,8 @@ func (t *Transport) install(l *link, peer int) {
 	t.open[l] = struct{}{}
 	t.mu.Unlock()
 	t.setInterest(l, unix.EPOLLIN)
+	if !t.linked {
+		t.linked = true
+		t.workers.Go(t.watchForSilence)
+	}
 }

@@ -57,6 +57,7 @@ type Transport struct {
 	held    []*link            // those with bytes in out
 	watched int                // how many are in the epoll set
 	armed   bool
+	linked  bool // ever, so that watchForSilence runs
 	hotLink
 	pacing
 	polls     uint64
@@ -96,7 +97,6 @@ func open(engine transport.Engine, config transport.Config) (transport.Transport
 		t.stop()
 		return nil, errors.Join(fmt.Errorf("cannot listen for TCP connections: %w", err), unix.Close(t.epoll))
 	}
-	t.workers.Go(t.watchForSilence)
 	return t, nil
 }
 
