@@ -47,14 +47,20 @@ static bool must_refuse(struct device *d, const struct operation *op)
 	return !peer->link;
 }
 
+static void report_first(struct device *d, enum kind kind)
+{
+	static const char *const names[] = {[SEND] = "send", [INJECT] = "inject", [RECV] = "receive", [READ] = "read", [WRITE] = "write"};
+	if (!d->has_posted[kind] && getenv("FI_STRICT_REPORT"))
+		fprintf(stderr, "%s: first %s\n", profile->name, names[kind]);
+	d->has_posted[kind] = true;
+}
+
 static ssize_t post(struct fid_ep *ep, struct operation request)
 {
 	ENTER(DEVICE_OF(ep, ep));
 	check(d, &request);
-	if (must_refuse(d, &request)) {
-		d->refused++;
+	if (must_refuse(d, &request))
 		return -FI_EAGAIN;
-	}
 	struct operation *op = allocate(sizeof *op);
 	*op = request;
 	op->id = ++d->last_id;
@@ -68,7 +74,7 @@ static ssize_t post(struct fid_ep *ep, struct operation request)
 	if (owns_context(op))
 		*(struct fi_context2 *)op->context = scribble(op);
 	++*queue_of(d, op);
-	d->posted[op->kind]++;
+	report_first(d, op->kind);
 	TAILQ_INSERT_TAIL(&d->operations, op, entry);
 	return 0;
 }

@@ -1,6 +1,7 @@
 /* Progress: each read of the completion queue sends, receives, matches, and then reports some of what is done. */
 #include "strict.h"
 
+#include <poll.h>
 #include <sys/param.h>
 
 enum { PIECE = 32 << 10, PIECES_IN_A_POLL = 16, REPORT_ONE_IN = 2 };
@@ -123,9 +124,16 @@ static void take_message(struct device *d, struct link *link, const struct heade
 	}
 }
 
+static bool peer_has_closed(struct link *link)
+{
+	return poll(&(struct pollfd){.fd = link->fd, .events = POLLRDHUP}, 1, 0) == 1;
+}
+
 /* In a reply, total is the length of the data, which only a read gets. */
 static void serve(struct device *d, struct link *link, const struct header *h, const char *data)
 {
+	if (peer_has_closed(link)) /* it has dropped the operation, so the region may be gone too */
+		return;
 	char *memory = find_remote(d, h);
 	size_t returned = h->kind == READ ? h->length : 0;
 	struct packet *reply = allocate(sizeof *reply + returned);

@@ -215,9 +215,6 @@ static int close_endpoint(struct fid *fid)
 		close(d->listener);
 		close(d->sockets);
 	}
-	if (*setting("FI_STRICT_REPORT"))
-		fprintf(stderr, "%s: %zu sends, %zu reads, %zu writes, %zu refusals\n", profile->name,
-			d->posted[SEND] + d->posted[INJECT], d->posted[READ], d->posted[WRITE], d->refused);
 	d->enabled = d->has_av = d->has_cq = false;
 	d->ep.ops = NULL;
 	return 0;

@@ -8,7 +8,7 @@
  *   FI_PROVIDER       strict_verbs, strict_cxi, strict_efa or strict_opx
  *   FI_STRICT_DIR     the directory
  *   FI_STRICT_SEED    decides the delays, the refusals and the order of completions
- *   FI_STRICT_REPORT  if set, an endpoint prints what it has done when it closes
+ *   FI_STRICT_REPORT  if set, an endpoint prints a line for its first operation of each kind
  *
  * A domain has one endpoint, one queue and one address table. Calls that gompi does not make are missing.
  */
@@ -120,7 +120,7 @@ struct device {
 	struct peer *peers;
 	size_t peer_count;
 	size_t sending, receiving; /* operations that take up each queue */
-	size_t posted[REPLY], refused;
+	bool has_posted[REPLY];
 	TAILQ_HEAD(, region) regions;
 	TAILQ_HEAD(, link) links;
 	TAILQ_HEAD(, operation) operations;
