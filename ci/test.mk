@@ -4,11 +4,14 @@ SOAK_STEPS ?= 500
 SOAK_SEED  ?= 1
 FUZZ_TIME  ?= 10s
 MAC_ARCH   ?= arm64
+FABRICS_SEED ?= 1
 
 PORTABLE_PACKAGES = ./mpilib/mpi/... ./mpilib/mpitest ./examples/...
 # Where goroutines share most.
 RACE_PACKAGES = ./internal/net/... ./launch/internal/daemon ./pmixsrv ./pmixsrv/internal/head ./mpilib/mpi ./mpilib/mpitest \
 	$(addprefix ./mpilib/internal/,coll coll/board core engine ess/... transport/...)
+
+FABRIC_PACKAGES = ./test/fabrics ./mpilib/internal/transport/ofi ./mpilib/internal/fault
 
 E2E_PACKAGES = $(sort $(dir $(shell grep -rl --include='*_test.go' --exclude-dir=build '^//go:build e2e' .)))
 # make lint does the vetting.
@@ -16,7 +19,7 @@ GO_TEST      = $(GO) test -trimpath -vet=off
 # These tests mostly wait, so more run at once than there are CPUs.
 E2E_TEST     = $(GO_TEST) -tags e2e -count=1 -exec '$(CURDIR)/ci/as-root' -parallel 4 -p $(shell expr $$(nproc) + 1)
 
-.PHONY: demo test test-deps lint unit race portable e2e soak packaging conformance applications architectures vm-test compatibility fuzz
+.PHONY: demo test test-deps lint unit race portable e2e soak packaging conformance applications architectures vm-test compatibility fabrics fuzz
 
 demo: ## run examples on a throwaway Slurm cluster, installing what that needs
 	@ci/install-deps demo
@@ -78,6 +81,10 @@ vm-test: ## some end-to-end tests under cgroup v2 and Yama, on Debian's kernel i
 compatibility: test-deps all ## the tests of other MPIs, with MVAPICH and every mode of Intel MPI, installing them
 	ci/as-root ci/conda-peers all
 	$(E2E_TEST) -v ./test/e2e/clients -compatibility $(E2E_FLAGS)
+
+fabrics: test-deps all ## the tests of libfabric on every provider and release; FABRICS_SEED seeds the stand-in
+	$(GO_TEST) -count=1 -timeout 30m -p 1 $(FABRIC_PACKAGES) -fabrics -fabrics.seed $(FABRICS_SEED)
+	$(E2E_TEST) -timeout 30m ./test/e2e/fabric -fabrics -fabrics.seed $(FABRICS_SEED) $(E2E_FLAGS)
 
 fuzz: ## run each fuzz target for FUZZ_TIME
 	GO='$(GO)' ci/fuzz $(FUZZ_TIME)

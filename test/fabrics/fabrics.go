@@ -51,6 +51,12 @@ var (
 	Sockets2 = Config{"sockets", Conda}
 )
 
+// The provider for InfiniBand and RoCE, which only the virtual machine has a device for.
+var (
+	Verbs1 = Config{"verbs;ofi_rxm", Debian}
+	Verbs2 = Config{"verbs;ofi_rxm", Conda}
+)
+
 // The profiles of the stand-in.
 var (
 	StrictVerbs = Config{"strict_verbs", Debian}
@@ -64,8 +70,12 @@ var (
 // Whole reports whether the tests are to run on every configuration.
 func Whole() bool { return *whole }
 
-// Selected returns the usual configurations, or with -fabrics all that there are.
+// Selected returns the usual configurations, or with -fabrics all that need no device.
+// In the virtual machine it returns those that need its device.
 func Selected(usual ...Config) []Config {
+	if testcluster.InGuest() {
+		return []Config{Verbs1, Verbs2}
+	}
 	if !Whole() {
 		return usual
 	}
@@ -108,9 +118,6 @@ func (c Config) Env(t testing.TB) []string {
 	return env
 }
 
-// Loopback holds the variables that keep the providers off the network, outside a cluster.
-var Loopback = []string{"FI_TCP_IFACE=lo", "FI_UDP_IFACE=lo", "FI_SOCKETS_IFACE=lo"}
-
 // childVariable marks a process that Each has started.
 const childVariable = "TEST_FABRIC"
 
@@ -137,7 +144,7 @@ func runAgain(t *testing.T, env []string) {
 		t.Fatal(err)
 	}
 	cmd := exec.CommandContext(t.Context(), binary, testFlags(t)...)
-	cmd.Env = append(append(os.Environ(), Loopback...), env...)
+	cmd.Env = append(os.Environ(), env...)
 	out, err := cmd.CombinedOutput()
 	if err != nil || !strings.Contains(string(out), "--- PASS: "+t.Name()+" ") {
 		t.Fatalf("with %s: %v\n%s", strings.Join(env, " "), err, out)
