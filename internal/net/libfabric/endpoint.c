@@ -109,19 +109,22 @@ void close_registration(struct fid_mr *mr)
 	fi_close(&mr->fid);
 }
 
-int post_inject(struct endpoint *e, uintptr_t memory, size_t length, fi_addr_t to)
+int post_inject(struct endpoint *e)
 {
-	return fi_inject(e->ep, (void *)memory, length, to);
+	const struct message *m = &e->message;
+	return fi_inject(e->ep, (void *)m->memory, m->length, m->peer);
 }
 
-int post_send(struct endpoint *e, uintptr_t memory, size_t length, uintptr_t descriptor, fi_addr_t to, struct context *c)
+int post_send(struct endpoint *e)
 {
-	return fi_send(e->ep, (void *)memory, length, (void *)descriptor, to, c);
+	const struct message *m = &e->message;
+	return fi_send(e->ep, (void *)m->memory, m->length, (void *)m->descriptor, m->peer, m->context);
 }
 
-int post_receive(struct endpoint *e, uintptr_t memory, size_t length, uintptr_t descriptor, struct context *c)
+int post_receive(struct endpoint *e)
 {
-	return fi_recv(e->ep, (void *)memory, length, (void *)descriptor, FI_ADDR_UNSPEC, c);
+	const struct message *m = &e->message;
+	return fi_recv(e->ep, (void *)m->memory, m->length, (void *)m->descriptor, FI_ADDR_UNSPEC, m->context);
 }
 
 int post_read(struct endpoint *e, uintptr_t memory, size_t length, uintptr_t descriptor, fi_addr_t peer, uint64_t address, uint64_t key, struct context *c)

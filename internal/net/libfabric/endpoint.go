@@ -3,14 +3,6 @@
 package libfabric
 
 /*
-#cgo nocallback post_inject
-#cgo nocallback post_send
-#cgo nocallback post_receive
-#cgo nocallback read_completions
-#cgo noescape post_inject
-#cgo noescape post_send
-#cgo noescape post_receive
-#cgo noescape read_completions
 #include <stdlib.h>
 #include "libfabric.h"
 */
@@ -22,6 +14,8 @@ import (
 	"math"
 	"strings"
 	"unsafe"
+
+	"github.com/gompi-hpc/gompi/internal/goruntime"
 )
 
 // MinMessage is a length that every [Endpoint] can send at once. It is also the most that ofi_rxm
@@ -137,19 +131,27 @@ func (e *Endpoint) NewContext(id uint32) Context {
 
 func start(b []byte) C.uintptr_t { return C.uintptr_t(uintptr(unsafe.Pointer(unsafe.SliceData(b)))) }
 
+// call is for the functions that every message needs, none of which blocks.
+func (e *Endpoint) call(function unsafe.Pointer) C.int {
+	return C.int(goruntime.RawCallC(function, unsafe.Pointer(e.c)))
+}
+
 // Inject sends at most MaxInject bytes, which need no registration and are free again at once. It has no completion.
 func (e *Endpoint) Inject(b []byte, to Address) error {
-	return check(C.post_inject(e.c, start(b), C.size_t(len(b)), C.fi_addr_t(to)))
+	e.c.message = C.struct_message{memory: start(b), length: C.size_t(len(b)), peer: C.fi_addr_t(to)}
+	return check(e.call(C.post_inject))
 }
 
 // Send starts to send a message. In this and the next three, r covers b.
 func (e *Endpoint) Send(b []byte, r *Registration, to Address, context Context) error {
-	return check(C.post_send(e.c, start(b), C.size_t(len(b)), r.descriptor, C.fi_addr_t(to), context.c))
+	e.c.message = C.struct_message{memory: start(b), length: C.size_t(len(b)), descriptor: r.descriptor, peer: C.fi_addr_t(to), context: context.c}
+	return check(e.call(C.post_send))
 }
 
 // Receive offers b for the next message from anybody.
 func (e *Endpoint) Receive(b []byte, r *Registration, context Context) error {
-	return check(C.post_receive(e.c, start(b), C.size_t(len(b)), r.descriptor, context.c))
+	e.c.message = C.struct_message{memory: start(b), length: C.size_t(len(b)), descriptor: r.descriptor, context: context.c}
+	return check(e.call(C.post_receive))
 }
 
 // Read starts to fill b from a peer's registered memory.
@@ -171,7 +173,7 @@ type Completion struct {
 
 // Completions makes progress, and returns some operations that have ended. The slice lasts until the next call.
 func (e *Endpoint) Completions() ([]Completion, error) {
-	n := C.read_completions(e.c)
+	n := e.call(C.read_completions)
 	if n < 0 {
 		return nil, check(n)
 	}

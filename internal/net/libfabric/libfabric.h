@@ -48,6 +48,15 @@ struct completion {
 	uint64_t length;
 };
 
+// The arguments of the next post_inject, post_send or post_receive.
+struct message {
+	uintptr_t memory;
+	size_t length;
+	uintptr_t descriptor;
+	fi_addr_t peer;
+	struct context *context;
+};
+
 struct endpoint {
 	struct fid_fabric *fabric;
 	struct fid_domain *domain;
@@ -58,6 +67,7 @@ struct endpoint {
 	int wait_fd; // or -1
 	char name[MAX_NAME];
 	size_t name_length;
+	struct message message;
 	struct completion completions[BATCH];
 	char detail[256]; // the provider's words for the last failed completion
 };
@@ -78,9 +88,9 @@ int insert_address(struct endpoint *e, const char *name, fi_addr_t *address);
 struct registration register_memory(struct endpoint *e, uintptr_t memory, size_t length, uint64_t access, uint64_t key);
 void close_registration(struct fid_mr *mr);
 
-int post_inject(struct endpoint *e, uintptr_t memory, size_t length, fi_addr_t to);
-int post_send(struct endpoint *e, uintptr_t memory, size_t length, uintptr_t descriptor, fi_addr_t to, struct context *c);
-int post_receive(struct endpoint *e, uintptr_t memory, size_t length, uintptr_t descriptor, struct context *c);
+int post_inject(struct endpoint *e);
+int post_send(struct endpoint *e);
+int post_receive(struct endpoint *e);
 int post_read(struct endpoint *e, uintptr_t memory, size_t length, uintptr_t descriptor, fi_addr_t peer, uint64_t address, uint64_t key, struct context *c);
 int post_write(struct endpoint *e, uintptr_t memory, size_t length, uintptr_t descriptor, fi_addr_t peer, uint64_t address, uint64_t key, struct context *c);
 int read_completions(struct endpoint *e);

@@ -28,7 +28,7 @@ type RDMA interface {
 type Region interface {
 	// Remote names the region's first byte.
 	Remote() Remote
-	// Close ends the registration. A transfer that a peer has begun may outlast it, so
+	// Close ends the registration, as Shutdown does too. A transfer that a peer has begun may outlast it, so
 	// the memory is free again only when the peers have said that they have finished.
 	Close()
 }

@@ -23,6 +23,7 @@ const (
 type region struct {
 	registration *libfabric.Registration
 	pinner       runtime.Pinner
+	among        map[*region]struct{} // the transport's regions, if peers may use this one
 }
 
 func (r *region) open(endpoint *libfabric.Endpoint, memory []byte, access libfabric.Access) bool {
@@ -47,6 +48,7 @@ func (r *region) Remote() transport.Remote {
 func (r *region) Close() {
 	r.registration.Close()
 	r.pinner.Unpin()
+	delete(r.among, r)
 }
 
 // Register implements [transport.RDMA].
@@ -55,10 +57,11 @@ func (t *Transport) Register(memory []byte, writable bool) transport.Region {
 	if writable {
 		access |= libfabric.RemoteWrite
 	}
-	r := new(region)
+	r := &region{among: t.regions}
 	if !r.open(t.endpoint, memory, access) {
 		return nil
 	}
+	t.regions[r] = struct{}{}
 	return r
 }
 
@@ -76,8 +79,9 @@ type transfer struct {
 
 // transfers is the part of a Transport that they need.
 type transfers struct {
-	backlog     []*link // those with waiting transfers
-	abandoned   []*link // those that are lost, and have pieces that the provider has not given back
+	regions     map[*region]struct{} // so that one which its owner drops lasts until the endpoint closes
+	backlog     []*link              // those with waiting transfers
+	abandoned   []*link              // those that are lost, and have pieces that the provider has not given back
 	sparePieces []*operation
 }
 

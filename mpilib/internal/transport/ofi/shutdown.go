@@ -107,6 +107,9 @@ func (t *Transport) closeEndpoint(cause error) {
 	t.endpoint.Close()
 	t.endpoint = nil
 	t.abandoned = nil
+	for r := range t.regions {
+		r.Close()
+	}
 	for l := range t.links.Values() {
 		t.fail(l, cause)
 		l.pieces = 0
