@@ -50,7 +50,7 @@ static bool must_refuse(struct device *d, const struct operation *op)
 static void report_first(struct device *d, enum kind kind)
 {
 	static const char *const names[] = {[SEND] = "send", [INJECT] = "inject", [RECV] = "receive", [READ] = "read", [WRITE] = "write"};
-	if (!d->has_posted[kind] && getenv("FI_STRICT_REPORT"))
+	if (!d->has_posted[kind] && reports)
 		fprintf(stderr, "%s: first %s\n", profile->name, names[kind]);
 	d->has_posted[kind] = true;
 }

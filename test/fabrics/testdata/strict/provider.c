@@ -20,8 +20,11 @@ static const struct profile profiles[] = {
 
 const struct profile *profile;
 
-/* A cache of registrations goes stale on Go's heap. libfabric reads the size as it loads its providers. */
-static bool cache_is_off;
+/* The environment is read once, since getenv can crash while another thread changes it. */
+bool reports;
+static char directory[80];
+static uint64_t seed;
+static bool cache_is_off; /* a cache of registrations goes stale on Go's heap */
 
 void breach(const char *format, ...)
 {
@@ -67,7 +70,7 @@ static const char *setting(const char *name)
 struct sockaddr_un socket_address(const struct name *name)
 {
 	struct sockaddr_un address = {.sun_family = AF_UNIX};
-	snprintf(address.sun_path, sizeof address.sun_path, "%s/%.23s", setting("FI_STRICT_DIR"), name->text);
+	snprintf(address.sun_path, sizeof address.sun_path, "%s/%.23s", directory, name->text);
 	return address;
 }
 
@@ -248,7 +251,7 @@ static int open_domain(struct fid_fabric *, struct fi_info *, struct fid_domain 
 	REQUIRE(cache_is_off, "the cache of registrations is on: FI_MR_CACHE_MAX_COUNT is not 0");
 	struct device *d = allocate(sizeof *d);
 	d->domain = (struct fid_domain){{FI_CLASS_DOMAIN, context, &object}, &calls, &region_calls};
-	d->random = strtoull(setting("FI_STRICT_SEED"), NULL, 10) << 16 | opened++;
+	d->random = seed << 16 | opened++;
 	TAILQ_INIT(&d->regions);
 	TAILQ_INIT(&d->links);
 	TAILQ_INIT(&d->operations);
@@ -309,6 +312,9 @@ static int get_info(uint32_t, const char *, const char *, uint64_t, const struct
 FI_EXT_INI
 {
 	static struct fi_provider provider = {FI_VERSION(1, 0), FI_VERSION(1, 17), .getinfo = get_info, .fabric = open_fabric};
+	reports = *setting("FI_STRICT_REPORT");
+	snprintf(directory, sizeof directory, "%s", setting("FI_STRICT_DIR"));
+	seed = strtoull(setting("FI_STRICT_SEED"), NULL, 10);
 	cache_is_off = strcmp(setting("FI_MR_CACHE_MAX_COUNT"), "0") == 0;
 	for (profile = profiles; profile < profiles + sizeof profiles / sizeof *profiles; profile++) {
 		provider.name = profile->name;

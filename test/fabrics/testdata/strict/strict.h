@@ -40,6 +40,7 @@ struct profile {
 };
 
 extern const struct profile *profile;
+extern bool reports;
 
 /* An endpoint's address, which is also the name of its socket. */
 struct name {
