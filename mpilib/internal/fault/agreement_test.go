@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gompi-hpc/gompi/mpilib/internal/core"
 	"github.com/gompi-hpc/gompi/mpilib/mpi"
 )
 
@@ -40,7 +41,7 @@ func TestAgreementsThatDoNotMatchFailTheJob(t *testing.T) {
 			t.Parallel()
 			for _, nodes := range [][]int{{0, 0, 0}, {0, 1, 2}} {
 				for odd := range nodes {
-					failure := run(t, nodes, nil, func(world *mpi.Comm) {
+					failure := run(t, core.NewInProcessJob, nodes, nil, func(world *mpi.Comm) {
 						c, _ := world.Dup(ctx)
 						_ = world.Barrier(ctx)
 						if c.Rank() == odd {

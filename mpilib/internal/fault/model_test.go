@@ -24,25 +24,29 @@ func TestNilMeansRightDataAndWrongProgramsFail(t *testing.T) {
 		t.Run(call, func(t *testing.T) {
 			t.Parallel()
 			for seed := range *seeds {
-				t.Run(fmt.Sprint(seed), func(t *testing.T) {
-					j := faultmodel.NewJob(t, call, seed)
-					var expected []error
-					if j.Expecting() {
-						expected = []error{mpi.ErrInvalid, mpi.ErrTruncated, mpi.ErrType, mpi.ErrMismatch}
-					}
-					failure := run(t, j.Nodes(), expected, j.Play, j.PlaySpawned)
-					if wrong := j.Mistaken() && !j.Expecting(); wrong != (failure != nil) {
-						t.Errorf("the program is wrong: %v, but its job ended with: %v", wrong, failure)
-					}
-				})
+				t.Run(fmt.Sprint(seed), func(t *testing.T) { play(t, call, seed, core.NewInProcessJob) })
 			}
 		})
 	}
 }
 
+type jobMaker func(nodes []int) *core.InProcessJob
+
+func play(t *testing.T, call string, seed int, newJob jobMaker) {
+	j := faultmodel.NewJob(t, call, seed)
+	var expected []error
+	if j.Expecting() {
+		expected = []error{mpi.ErrInvalid, mpi.ErrTruncated, mpi.ErrType, mpi.ErrMismatch}
+	}
+	failure := run(t, newJob, j.Nodes(), expected, j.Play, j.PlaySpawned)
+	if wrong := j.Mistaken() && !j.Expecting(); wrong != (failure != nil) {
+		t.Errorf("the program is wrong: %v, but its job ended with: %v", wrong, failure)
+	}
+}
+
 // run returns why the job was aborted, or nil if it would exit 0.
-func run(t *testing.T, nodes []int, expected []error, program func(*mpi.Comm), spawned func(*mpi.Intercomm, []string)) error {
-	job := core.NewInProcessJob(nodes)
+func run(t *testing.T, newJob jobMaker, nodes []int, expected []error, program func(*mpi.Comm), spawned func(*mpi.Intercomm, []string)) error {
+	job := newJob(nodes)
 	family := &family{t: t, program: spawned}
 	family.add(job, len(nodes))
 	defer family.ranks.Wait()
