@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"slices"
 	"time"
@@ -25,6 +27,9 @@ type cancellation struct {
 	cause  error
 	quiet  int    // reviews
 	chunks uint64 // the peer's count at the last of them
+
+	concluded bool // it is half of an exchange, and so cannot simply be taken back
+	retracted bool
 }
 
 // Cancel ends r with cause unless it completes, which a matched transfer does if its
@@ -48,7 +53,7 @@ func (r *Request) Cancel(cause error) {
 		r.cancelLater(cause)
 	case r.announced():
 		r.cancelLater(cause)
-		r.Retract()
+		r.retractCancelled()
 	default:
 		r.revoke(cause)
 	}
@@ -75,6 +80,7 @@ func (r *Request) Conclude(cause error) {
 		r.sendFromCopy()
 	case r.cancelled.cause == nil:
 		r.cancelLater(cause)
+		r.cancelled.concluded = true
 	}
 }
 
@@ -99,6 +105,20 @@ func (r *Request) cancelLater(cause error) {
 	e.cancelled = append(e.cancelled, r.ref())
 }
 
+func (r *Request) retractCancelled() {
+	r.cancelled.retracted = true
+	r.Retract()
+}
+
+// onRetracted ends a send whose receiver has dropped its RTS.
+func (r *Request) onRetracted() {
+	if c := &r.cancelled; c.cause != nil && c.concluded {
+		r.revoke(c.cause)
+	} else {
+		r.Abandon(cmp.Or(c.cause, context.Canceled))
+	}
+}
+
 func (r *Request) revoke(cause error) {
 	c := r.comm
 	reason := "it cancelled a transfer that had begun: " + cause.Error()
@@ -120,8 +140,8 @@ func (e *Engine) review() {
 		r := ref.r
 		c := &r.cancelled
 		c.quiet++
-		// A revocation would not end a read of the send's region any sooner.
-		if r.copying || r.region != nil || c.chunks != r.peer.chunks && r.Matched() {
+		// A region's receiver answers a Retract or is reading, and a revocation would end neither sooner.
+		if r.copying || r.region != nil && c.retracted || c.chunks != r.peer.chunks && r.Matched() {
 			c.quiet, c.chunks = 0, r.peer.chunks
 		}
 		if c.quiet >= reviewsToPutBack {
@@ -133,7 +153,11 @@ func (e *Engine) review() {
 	}
 	e.putBack(quiet)
 	for _, r := range quiet {
-		if !r.Done() && r.cancelled.quiet >= reviewsToRevoke {
+		switch {
+		case r.Done() || r.cancelled.quiet < reviewsToRevoke:
+		case r.region != nil && r.announced(): // a read shows no progress, so only the receiver knows of one
+			r.retractCancelled()
+		default:
 			r.revoke(r.cancelled.cause)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/gompi-hpc/gompi/mpilib/internal/datatype"
+	"github.com/gompi-hpc/gompi/mpilib/internal/mpierr"
 	"github.com/gompi-hpc/gompi/mpilib/internal/transport"
 )
 
@@ -122,6 +123,27 @@ func TestALongMessageIsReadFromTheSendersMemory(t *testing.T) {
 	p.finish()
 	if !send.Done() || send.Err != nil || len(p.devices[0].regions) > 0 {
 		t.Errorf("the send has %v, and %d regions are left", send.Err, len(p.devices[0].regions))
+	}
+}
+
+func TestAConcludedSendWaitsForAReadAndNotForAReceive(t *testing.T) {
+	for _, received := range []bool{true, false} {
+		p := newDevicePair(t)
+		send := p.comms[0].PostSend(User, &datatype.Buffer{Bytes: make([]byte, shortestRead)}, 1, 0, 0, 0)
+		if received {
+			p.comms[1].PostRecv(User, &datatype.Buffer{Bytes: make([]byte, shortestRead)}, 0, 0)
+		}
+		p.drain()
+		send.Conclude(context.Canceled)
+		for range 3 * reviewsToRevoke {
+			p.comms[0].e.review()
+			p.drain()
+		}
+		p.finish()
+		revoked := errors.Is(send.Err, mpierr.ErrRevoked) && p.comms[1].Err() != nil
+		if !send.Done() || revoked == received || received && send.Err != nil {
+			t.Errorf("with received=%v the send is in state %d, with %v", received, send.state, send.Err)
+		}
 	}
 }
 

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"cmp"
-	"context"
 	"encoding/binary"
 	"errors"
 	"unsafe"
@@ -181,7 +180,7 @@ func (e *Engine) onDone(p *peer, h *transport.Header) {
 	case h.Tag == doneClosed:
 		r.Abandon(cmp.Or(r.cancelled.cause, e.peerError(p, ClosedComm, nil)))
 	case h.Tag == doneRetracted:
-		r.Abandon(cmp.Or(r.cancelled.cause, context.Canceled))
+		r.onRetracted()
 	case h.Tag == doneFinished:
 		r.Abandon(cmp.Or(r.cancelled.cause, e.peerError(p, Finished, nil)))
 	default:
