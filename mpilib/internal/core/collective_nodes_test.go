@@ -134,6 +134,35 @@ func TestAlltoallvDoesWithoutRecordsForAWhileAfterLongBlocks(t *testing.T) {
 	}
 }
 
+// One node has all ranks but the last. The larger job is the first whose records would get too little room.
+func TestAlltoallvOfALargeJobSendsEveryBlockAsAMessage(t *testing.T) {
+	for ranks, want := range map[int]int64{91: 2, 92: 2 * 91} {
+		nodeOf := make([]int, ranks)
+		nodeOf[ranks-1] = 1
+		job := NewInProcessJob(nodeOf)
+		job.settings.Transports = []string{"shm", "metered"}
+		meteredMessages.Store(0)
+		block := func(from, to int) []int64 { return slices.Repeat([]int64{int64(from*ranks + to)}, (from+2*to)%3) }
+		runRanks(t, job, ranks, func(c *Comm) {
+			var src, wanted []int64
+			var srcCounts, dstCounts []int
+			for rank := range ranks {
+				out, in := block(c.Rank(), rank), block(rank, c.Rank())
+				src, srcCounts = append(src, out...), append(srcCounts, len(out))
+				wanted, dstCounts = append(wanted, in...), append(dstCounts, len(in))
+			}
+			dst := make([]int64, len(wanted))
+			call := callOf(signature.Alltoallv, dst, src, 0)
+			call.DstCounts, call.SrcCounts = dstCounts, srcCounts
+			check(t, c.Collective(t.Context(), call))
+			wantValues(t, "Alltoallv", dst, wanted)
+		})
+		if got := meteredMessages.Load(); got != want {
+			t.Errorf("among %d ranks %d messages crossed nodes, want %d", ranks, got, want)
+		}
+	}
+}
+
 func liveHeap() int64 {
 	var stats runtime.MemStats
 	runtime.GC()

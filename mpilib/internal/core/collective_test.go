@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -143,6 +144,30 @@ func TestNonblockingExchangeDoesNotAllocate(t *testing.T) {
 		})
 		if allocations != 0 {
 			t.Errorf("the call makes %v allocations", allocations)
+		}
+	})
+}
+
+// After a single yield, Go would resume the caller first once in 61 calls. A few may still
+// be late, since the worker can be preempted.
+func TestANonblockingCollectiveBeginsBeforeItsCallReturns(t *testing.T) {
+	const calls, unfairTurns = 61 * 100, 100
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	runJob(t, []int{0}, func(c *Comm) {
+		var begun atomic.Bool
+		task := &coll.Task{Run: func(*coll.Runner, *coll.Task) { begun.Store(true) }}
+		task.Kind = signature.Barrier
+		late := 0
+		for range calls {
+			begun.Store(false)
+			r := c.start(task, 0)
+			if !begun.Load() {
+				late++
+			}
+			awaitAll(t, r)
+		}
+		if late > unfairTurns/2 {
+			t.Errorf("%d of %d collectives had not begun", late, calls)
 		}
 	})
 }
