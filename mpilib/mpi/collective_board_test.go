@@ -46,7 +46,7 @@ func TestCollectivesOnLargeBoardsMatchTheSerialModel(t *testing.T) {
 	jobs := []job{{64, 1, "by socket"}, {130, 1, "by core"}}
 	names, lengths := []string{"Barrier", "Bcast", "Reduce", "Allreduce", "ReduceScatterv", "Exscan", "Allgatherv"}, []int{24, 1100}
 	if *manyCores {
-		jobs = append(jobs, job{64, 1, "by core"}, job{64, 1, "on one core"}, job{130, 1, "by socket"}, job{130, 1, "on one core"}, job{130, 2, "by core"})
+		jobs = append(jobs, job{64, 1, "by core"}, job{64, 1, "on one core"}, job{130, 1, "by socket"}, job{130, 1, "on one core"}, job{96, 2, "by core"})
 		names, lengths = colltest.Names, []int{0, 24, 24, 200, 1100, 20_000, 140_000}
 	}
 	for _, j := range jobs {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 
 	"github.com/gompi-hpc/gompi/internal/job/procid"
@@ -17,6 +18,7 @@ import (
 	"github.com/gompi-hpc/gompi/mpilib/internal/mpierr"
 	"github.com/gompi-hpc/gompi/mpilib/internal/transport"
 	"github.com/gompi-hpc/gompi/mpilib/internal/transport/tcp"
+	"github.com/gompi-hpc/gompi/test/testcluster"
 )
 
 // metered is TCP that counts the short messages of collectives as they arrive.
@@ -136,6 +138,11 @@ func TestAlltoallvDoesWithoutRecordsForAWhileAfterLongBlocks(t *testing.T) {
 
 // One node has all ranks but the last. The larger job is the first whose records would get too little room.
 func TestAlltoallvOfALargeJobSendsEveryBlockAsAMessage(t *testing.T) {
+	var files syscall.Rlimit
+	check(t, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files))
+	if files.Cur < 10_000 {
+		testcluster.Missing(t, "a link for each pair of ranks needs a limit of 10,000 open files")
+	}
 	for ranks, want := range map[int]int64{91: 2, 92: 2 * 91} {
 		nodeOf := make([]int, ranks)
 		nodeOf[ranks-1] = 1
