@@ -25,6 +25,15 @@ static int open_queue(struct endpoint *e)
 	return fi_cq_open(e->domain, &attr, &e->cq, NULL);
 }
 
+// If that fails it leaks everything, since ofi_rxm of libfabric 2.6 frees memory twice when such an endpoint is closed.
+static int enable_endpoint(struct endpoint *e)
+{
+	int result = fi_enable(e->ep);
+	if (result != 0)
+		*e = (struct endpoint){0};
+	return result;
+}
+
 #define STEP(name, expression) \
 	do { \
 		*call = name; \
@@ -45,7 +54,7 @@ int open_endpoint(struct endpoint *e, struct fi_info *info, const char **call)
 	STEP("fi_endpoint", fi_endpoint(e->domain, info, &e->ep, NULL));
 	STEP("fi_ep_bind", fi_ep_bind(e->ep, &e->av->fid, 0));
 	STEP("fi_ep_bind", fi_ep_bind(e->ep, &e->cq->fid, FI_TRANSMIT | FI_RECV));
-	STEP("fi_enable", fi_enable(e->ep));
+	STEP("fi_enable", enable_endpoint(e));
 	STEP("fi_getname", fi_getname(&e->ep->fid, e->name, &e->name_length));
 	return 0;
 }

@@ -4,8 +4,10 @@ package ofi
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
+	"github.com/gompi-hpc/gompi/internal/net/libfabric"
 	"github.com/gompi-hpc/gompi/mpilib/internal/transport"
 	"github.com/gompi-hpc/gompi/mpilib/internal/transport/transporttest"
 	"github.com/gompi-hpc/gompi/test/fabrics"
@@ -55,6 +57,16 @@ func TestOnlyTheTokenLetsAFrameIn(t *testing.T) {
 		}
 		if got := string(ranks[0].Payloads(1)); got != "with it" || len(ranks[0].Losses) > 0 {
 			t.Errorf("the rank received %q, and lost %v", got, ranks[0].Losses)
+		}
+	})
+}
+
+// Closing the endpoint would abort the process on this provider.
+func TestAnEndpointThatCannotBeEnabledIsAnError(t *testing.T) {
+	fabrics.Each(t, []fabrics.Config{fabrics.RxM2}, func(t *testing.T, _ fabrics.Config) {
+		t.Setenv("FI_TCP_IFACE", "missing0")
+		if _, err := libfabric.Open(libfabric.Wanted{Loopback: true}); err == nil || !strings.Contains(err.Error(), "fi_enable") {
+			t.Errorf("got %v", err)
 		}
 	})
 }
