@@ -26,6 +26,7 @@ type device struct {
 	paused       atomic.Bool // transfers end only by failing
 	busy         atomic.Bool // it refuses to start any
 	cannotExpose atomic.Bool // it refuses to register a window
+	lateWrites   atomic.Bool // those of lost peers go on
 
 	unfinished atomic.Int64
 	exposed    atomic.Int64 // writable regions, which only windows have
@@ -166,7 +167,11 @@ func (d *device) end(i int, err error) {
 	done.Transferred(err)
 }
 
-func (d *device) Arm() bool { return d.Transport.Arm() && len(d.transfers) == 0 }
+func (d *device) Arm() bool {
+	return d.Transport.Arm() && len(d.transfers) == 0 && !d.lateWrites.Load()
+}
+
+func (d *device) MayWrite(int) bool { return d.lateWrites.Load() }
 
 func (d *device) Disconnect(peer int, _ bool) { d.lost[peer] = true }
 

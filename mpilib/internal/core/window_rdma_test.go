@@ -303,3 +303,16 @@ func TestADeathEndsTheWaitForTheDevice(t *testing.T) {
 		})
 	}
 }
+
+func TestCloseWaitsForTheWritesOfALostOrigin(t *testing.T) {
+	job, origin, target := windowOnDevices(t)
+	origin.pauseInAPut()
+	target.lateWrites.Store(true)
+	check(t, origin.c.session.Stop())
+	job.Fail(0, "killed")
+	result := target.mustWait(t, "free", target.isRevoked, func() error { return target.Close(t.Context(), "free") })
+	target.lateWrites.Store(false)
+	if err := result(); !errors.Is(err, mpierr.ErrRankFailed) {
+		t.Errorf("Close gave %v", err)
+	}
+}

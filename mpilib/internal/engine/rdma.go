@@ -76,6 +76,12 @@ func (e *Engine) Register(memory []byte, writable bool) transport.Region {
 	return nil
 }
 
+// MayWrite reports whether a peer's device can still write to this rank's regions. That outlasts its link.
+func (e *Engine) MayWrite(peer int) bool {
+	p := e.peer(peer)
+	return !p.gone || p.rdma != nil && p.rdma.MayWrite(peer)
+}
+
 // disconnect has the device give back the buffers of a peer that is gone.
 func (e *Engine) disconnect(p *peer) {
 	if p.rdma != nil {

@@ -53,6 +53,8 @@ func (d *device) Disconnect(int, bool)                                          
 
 func (d *device) DeviceDescriptor() int { return -1 }
 
+func (d *device) MayWrite(int) bool { return false }
+
 func (d *device) Shutdown() {
 	d.ended = true
 	d.move()

@@ -158,10 +158,10 @@ func (w *Window) endKeys() {
 	}
 }
 
-// hasKeyHolder reports whether a live rank's device may still touch this rank's memory.
+// hasKeyHolder reports whether some rank's device may still touch this rank's memory.
 func (w *Window) hasKeyHolder() bool {
 	for rank := range w.registration.keyHolders {
-		if !w.comm.Engine().Gone(w.comm.Peer(rank)) {
+		if w.comm.Engine().MayWrite(w.comm.Peer(rank)) {
 			return true
 		}
 	}

@@ -20,6 +20,9 @@ type RDMA interface {
 	// Disconnect gives up on a peer. Later Polls end its transfers, within seconds, and report it as Lost.
 	// It is called again, with ended set, if the peer later proves to have ended.
 	Disconnect(peer int, ended bool)
+	// MayWrite reports whether a Write that a lost or disconnected peer had begun can still reach
+	// a region, even one that is closed. A later Poll makes it false, within seconds.
+	MayWrite(peer int) bool
 	// Shutdown ends every link and transfer, and may block for a moment. Only Close and Region.Close follow it.
 	Shutdown()
 }

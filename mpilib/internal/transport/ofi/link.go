@@ -68,13 +68,13 @@ func (t *Transport) reportFailures() {
 }
 
 func (t *Transport) lose(l *link) {
-	t.links.Set(l.peer, nil)
-	t.linked--
 	l.early, l.whole = nil, nil
 	t.tell(l, kindBroken, 0, []byte(l.failure.Error()))
 	if !t.stopping {
-		t.engine.Lost(l.peer, l.failure)
+		t.engine.Lost(l.peer, l.failure) // which may call Disconnect, and that must find the link
 	}
+	t.links.Set(l.peer, nil)
+	t.linked--
 	t.abandonTransfers(l)
 }
 

@@ -23,6 +23,7 @@ const (
 type region struct {
 	registration *libfabric.Registration
 	pinner       runtime.Pinner
+	writable     bool
 	among        map[*region]struct{} // the transport's regions, if peers may use this one
 }
 
@@ -57,7 +58,7 @@ func (t *Transport) Register(memory []byte, writable bool) transport.Region {
 	if writable {
 		access |= libfabric.RemoteWrite
 	}
-	r := &region{among: t.regions}
+	r := &region{writable: writable, among: t.regions}
 	if !r.open(t.endpoint, memory, access) {
 		return nil
 	}
@@ -81,7 +82,7 @@ type transfer struct {
 type transfers struct {
 	regions     map[*region]struct{} // so that one which its owner drops lasts until the endpoint closes
 	backlog     []*link              // those with waiting transfers
-	abandoned   []*link              // those that are lost, and have pieces that the provider has not given back
+	abandoned   []*link              // those that are lost, while the provider may use memory for them
 	sparePieces []*operation
 }
 

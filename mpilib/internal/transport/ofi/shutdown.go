@@ -31,7 +31,27 @@ var (
 // abandonment is the state of a link that has been given up.
 type abandonment struct {
 	ended    bool // its peer is certain to have
+	mayWrite bool // a region was open to its writes
 	deadline time.Duration
+}
+
+func (l *link) usesMemory() bool { return l.pieces > 0 || l.mayWrite }
+
+func (t *Transport) abandonedLink(peer int) *link {
+	if i := slices.IndexFunc(t.abandoned, func(l *link) bool { return l.peer == peer }); i >= 0 {
+		return t.abandoned[i]
+	}
+	return nil
+}
+
+// MayWrite implements [transport.RDMA]. A provider in software checks a key only as a write begins, and does
+// not tell the target of its end. By the link's deadline the peer has ended, finished it, or closed its endpoint.
+func (t *Transport) MayWrite(peer int) bool {
+	if t.links.Get(peer) != nil {
+		return t.endpoint != nil
+	}
+	l := t.abandonedLink(peer)
+	return l != nil && l.mayWrite
 }
 
 // Disconnect implements [transport.RDMA].
@@ -39,8 +59,8 @@ func (t *Transport) Disconnect(peer int, ended bool) {
 	l := t.links.Get(peer)
 	if l != nil {
 		t.fail(l, errDisconnected)
-	} else if i := slices.IndexFunc(t.abandoned, func(l *link) bool { return l.peer == peer }); i >= 0 {
-		l = t.abandoned[i]
+	} else {
+		l = t.abandonedLink(peer)
 	}
 	if l != nil && ended && !l.ended {
 		l.ended = true
@@ -53,7 +73,10 @@ func (t *Transport) abandonTransfers(l *link) {
 	if !l.ended {
 		l.deadline = t.now() + waitAfterLoss
 	}
-	if l.pieces > 0 {
+	for r := range t.regions {
+		l.mayWrite = l.mayWrite || r.writable
+	}
+	if l.usesMemory() {
 		t.abandoned = append(t.abandoned, l)
 	}
 	waiting := l.waiting
@@ -68,7 +91,7 @@ func (t *Transport) abandonTransfers(l *link) {
 
 // reviewAbandoned reports whether it has ended a wait.
 func (t *Transport) reviewAbandoned() bool {
-	t.abandoned = slices.DeleteFunc(t.abandoned, func(l *link) bool { return l.pieces == 0 })
+	t.abandoned = slices.DeleteFunc(t.abandoned, func(l *link) bool { return !l.usesMemory() })
 	now := t.now()
 	i := slices.IndexFunc(t.abandoned, func(l *link) bool { return now >= l.deadline })
 	if i < 0 {
@@ -76,7 +99,7 @@ func (t *Transport) reviewAbandoned() bool {
 	}
 	l := t.abandoned[i]
 	t.abandoned = slices.Delete(t.abandoned, i, i+1)
-	if !l.ended {
+	if l.pieces > 0 && !l.ended {
 		t.giveUp(fmt.Errorf("lost rank %d in mid-transfer (%w), and libfabric's provider %s does not give the buffer back", l.peer, l.failure, t.endpoint.Choice.Provider.Name))
 		return true
 	}

@@ -123,6 +123,24 @@ func transfersEndWithTheirPeer(t *testing.T, driver transport.Driver) {
 	}
 }
 
+func writesOutlastTheirLink(t *testing.T, driver transport.Driver) {
+	origin, target := Crossed(t, driver)
+	Connect(origin, target)
+	target.Register(make([]byte, 1), true)
+	target.RDMA().Disconnect(0, false)
+	for target.Losses[0] == nil {
+		Step(target)
+	}
+	if !target.RDMA().MayWrite(0) {
+		t.Error("a peer that lives is said to write no more as soon as it is lost")
+	}
+	origin.Close()
+	target.RDMA().Disconnect(0, true)
+	for target.RDMA().MayWrite(0) {
+		Step(target)
+	}
+}
+
 func shutdownEndsTransfers(t *testing.T, driver transport.Driver) {
 	origin, target, outcomes, memory := beginReads(t, driver)
 	origin.RDMA().Shutdown()

@@ -39,6 +39,7 @@ func Run(t *testing.T, driver transport.Driver, wrongToken func(address []byte) 
 	}
 	if _, ok := sample.(transport.RDMA); ok {
 		tests = append(tests, test{"RDMA/Transfers", transfersMoveTheRightBytes}, test{"RDMA/Loss", transfersEndWithTheirPeer}, test{"RDMA/Shutdown", shutdownEndsTransfers})
+		tests = append(tests, test{"RDMA/LateWrites", writesOutlastTheirLink})
 	}
 	if _, ok := sample.(transport.Prober); ok {
 		tests = append(tests, test{"Prober", findDeadFindsOnlyTheDead})
