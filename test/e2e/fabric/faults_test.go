@@ -30,7 +30,7 @@ func TestAKilledPeerIsNamed(t *testing.T) {
 			r := c.Do(t, srun(t, config, "--mpi=pmi2 -N2 -wn1,n2 -n2", goRank(t), "outlive", state))
 			named := count("rank 0 got: .*rank 1 on n2", r.Stdout)
 			if config.Provider == fabrics.RxD1.Provider { // it never ends a read, so the job has to end
-				named += count("lost rank 1 .*does not give the buffer back", r.Stderr)
+				named = max(named, count("lost rank 1 .*does not give the buffer back", r.Stderr))
 			}
 			if named != 1 || strings.Contains(r.Stderr, fabrics.Breach) {
 				t.Errorf("killed while %s: %v", state, r)

@@ -153,6 +153,9 @@ func (r *Rank) Close() {
 		return
 	}
 	r.closed = true
+	r.attaching.Lock()
+	r.refuses = true // as an engine that has stopped does
+	r.attaching.Unlock()
 	if err := r.Transport.Close(); err != nil || len(r.Breaches) > 0 {
 		r.t.Errorf("rank %d closed with %v, after the breaches %q", r.ID.Rank, err, r.Breaches)
 	}
