@@ -27,7 +27,9 @@ type link struct {
 	tried      bool // Send has been called
 	asking     bool
 	reported   uint32
-	standstill int // reports in a row that have shown no more
+	hadPieces  bool // at the last report
+	pieceEnded bool // since then
+	standstill int  // reports in a row that have shown no more
 
 	linkTransfers
 }
@@ -39,6 +41,9 @@ func (l *link) usable() bool { return l.welcomed && l.failure == nil }
 func (l *link) unconfirmed() bool {
 	return l.usable() && l.tried && (l.reported != l.sent || l.sent == 0)
 }
+
+// mayBeStuck is unconfirmed, or has a transfer with the provider.
+func (l *link) mayBeStuck() bool { return l.unconfirmed() || l.usable() && l.pieces > 0 }
 
 // fail has Poll report the link as lost.
 func (t *Transport) fail(l *link, cause error) {
@@ -94,13 +99,13 @@ func (t *Transport) FindDead() {
 		return
 	}
 	t.reviewed = now
-	t.ask()
+	t.ask((*link).mayBeStuck)
 }
 
-// ask sends a query on each link that has unconfirmed frames, and reports whether there is one.
-func (t *Transport) ask() (found bool) {
+// ask sends a query on each link that is in doubt, and reports whether there is one.
+func (t *Transport) ask(inDoubt func(*link) bool) (found bool) {
 	for l := range t.links.Values() {
-		if !l.unconfirmed() {
+		if !inDoubt(l) {
 			continue
 		}
 		found = true
@@ -113,8 +118,12 @@ func (t *Transport) ask() (found bool) {
 
 func (t *Transport) onReport(l *link, received uint32) {
 	l.asking = false
-	if received != l.reported {
-		l.reported, l.standstill = received, 0
+	// Frames that get through beside a transfer do not show that it moves.
+	moved := l.pieceEnded || received != l.reported && l.pieces == 0 || !l.hadPieces && l.pieces > 0
+	l.reported = received
+	l.pieceEnded, l.hadPieces = false, l.pieces > 0
+	if moved {
+		l.standstill = 0
 		return
 	}
 	l.standstill++

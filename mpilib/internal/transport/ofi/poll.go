@@ -24,6 +24,8 @@ const (
 	// nothing happens doubles the next, up to longestNap if such work is known to be there.
 	shortestNap = 25 * time.Microsecond
 	longestNap  = 8 * time.Millisecond
+	// While a transfer may be under way, polls move bytes though nothing completes.
+	transferNap = 400 * time.Microsecond
 	// Otherwise the timer only covers connections that are being made, from firstLook to lastLook.
 	firstLook = time.Millisecond
 	lastLook  = time.Second
@@ -181,6 +183,8 @@ func (t *Transport) setTimer() {
 	switch {
 	case t.endpoint == nil || t.linked == 0 && len(t.abandoned) == 0:
 		t.nap = 0
+	case t.endpoint.NeedsPolls && t.mayBeTransferring():
+		t.nap = min(max(2*t.nap, shortestNap), transferNap)
 	case t.endpoint.NeedsPolls || waitsForRoom || len(t.abandoned) > 0:
 		t.nap = min(max(2*t.nap, shortestNap), longestNap)
 	default:

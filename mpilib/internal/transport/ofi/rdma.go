@@ -15,7 +15,7 @@ import (
 
 const (
 	// A transfer goes in pieces, so that frames can pass between them.
-	maxPiece      = 16 << 20
+	maxPiece      = 4 << 20
 	piecesPerLink = 16
 )
 
@@ -119,6 +119,16 @@ func (t *Transport) begin(peer int, x *transfer, access libfabric.Access) bool {
 	return true
 }
 
+// mayBeTransferring leaves out windows, which are open for long with nobody using them.
+func (t *Transport) mayBeTransferring() bool {
+	for r := range t.regions {
+		if !r.writable {
+			return true
+		}
+	}
+	return slices.ContainsFunc(t.operations, func(op *operation) bool { return op.transfer != nil && op.transfer.done != nil })
+}
+
 func (t *Transport) postBacklog() {
 	t.backlog = slices.DeleteFunc(t.backlog, func(l *link) bool {
 		l.backlogged = !t.postWaiting(l)
@@ -181,6 +191,7 @@ func (t *Transport) onPiece(op *operation, err error) {
 	t.sparePieces = append(t.sparePieces, op)
 	x.pieces--
 	x.link.pieces--
+	x.link.pieceEnded = true
 	if err != nil {
 		t.fail(x.link, x.failure(err))
 	}

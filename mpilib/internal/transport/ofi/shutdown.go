@@ -147,7 +147,7 @@ func (t *Transport) Shutdown() {
 		t.Disarm()
 	}
 	t.stopping, t.paced = true, false
-	for deadline := t.now() + waitToClose; t.endpoint != nil && t.ask() && t.now() < deadline; {
+	for deadline := t.now() + waitToClose; t.endpoint != nil && t.ask((*link).unconfirmed) && t.now() < deadline; {
 		t.controlDue = true
 		if !t.Poll() {
 			t.sleep(deadline - t.now())
