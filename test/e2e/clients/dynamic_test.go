@@ -42,7 +42,7 @@ func TestSpawnThatCannotWork(t *testing.T) {
 	t.Parallel()
 	for _, test := range []struct{ name, program, want string }{
 		{"no program", "/absent", "cannot spawn: cannot start /absent on n1: no such file or directory"},
-		{"no MPI", "/bin/true", "exited before calling init while rank 0 waits for them"},
+		{"no MPI", "/bin/true", "exited before calling init while rank 0 waits for "}, // those that have by then
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			t.Parallel()
