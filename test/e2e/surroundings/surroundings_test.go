@@ -60,7 +60,7 @@ func TestJobsThatMustNameTheirLimit(t *testing.T) {
 	for _, job := range []struct{ name, layout, script, message string }{
 		{"shm across nodes", "-N2 -n4", `GOMPI_TRANSPORT=shm exec "$0"`, `GOMPI_TRANSPORT leaves out tcp, but the job spans 2 nodes`},
 		{"nothing in common", "-N1 -n2", `GOMPI_TRANSPORT=$([ $SLURM_PROCID = 1 ] && echo tcp || echo shm) exec "$0"`, `no transport in common; check GOMPI_TRANSPORT`},
-		{"unknown transport", "-N1 -n3", `GOMPI_TRANSPORT=rdma exec "$0"`, `GOMPI_TRANSPORT.*shm and tcp`},
+		{"unknown transport", "-N1 -n3", `GOMPI_TRANSPORT=rdma exec "$0"`, `GOMPI_TRANSPORT.*shm, tcp and ofi`},
 		{"small files without tcp", "-N1 -n3", `ulimit -f 8; GOMPI_TRANSPORT=shm exec "$0"`, `file too large.*ulimit -f`},
 		{"20 descriptors", "-N1 -n16", `ulimit -n 20; exec "$0"`, `too many open files.*ulimit -n`},
 		{"9 descriptors", "-N2 -n4", `ulimit -n 9; exec "$0"`, `too many open files.*ulimit -n`},
