@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #define APART __attribute__((noinline))
@@ -25,6 +26,17 @@ static APART void solve(long steps) {
   for (long i = 0; i < steps; i++) sink += 1;
 }
 
+static double now(void) {
+  struct timespec time;
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  return time.tv_sec + time.tv_nsec / 1e9;
+}
+
+// It takes no longer on a crowded machine.
+static void solve_for(double seconds) {
+  for (double end = now() + seconds; now() < end;) solve(100000);
+}
+
 // Nothing in its registers or on its stack differs from one call to the next.
 static void tight_loop(void) {
   static int stop;
@@ -39,8 +51,11 @@ static void tight_loop(void) {
 static void bystander(int sleeping) {
   int stop = 0;
   while (rank > 0 && !stop) {
-    if (sleeping || rank == 2) usleep(rank == 1 ? 200000 : 400000); // the receiver is late, so it never waits
-    if (!sleeping) solve(20000000);
+    if (rank == 1 && sleeping) usleep(200000);
+    if (rank == 1 && !sleeping) solve_for(0.2);
+    // The receiver is late, so it never waits. It catches up at the end, since its calls alone are too rare to be seen.
+    if (rank == 2 && !done()) usleep(400000);
+    if (rank == 2 && !done() && !sleeping) solve_for(0.05);
     if (rank == 1) {
       stop = done();
       MPI_Send(&stop, 1, MPI_INT, 2, 0, MPI_COMM_WORLD);
