@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/gompi-hpc/gompi/test/e2e/internal/subject"
 	"github.com/gompi-hpc/gompi/test/peermpi"
 	"github.com/gompi-hpc/gompi/test/testcluster"
 )
@@ -38,6 +39,10 @@ func startFromServer(t *testing.T, daemonPrefix []string, program string, files 
 	p := c.Start(t, srun("-n3", env, program, "open", "/run/apps/input"))
 	p.WaitOutput(t, "started", 3)
 	killFileServer(t, c, "n1", "/run/apps")
+	// After a slow start a sampler may have the files open already. The next one will not.
+	for _, sampler := range subject.Find(c, "n1", "gompi-sampler") {
+		c.Root(t, "n1", `kill -KILL "$1" || true`, fmt.Sprint(sampler.PID)) // it may have ended
+	}
 	return c, p
 }
 
