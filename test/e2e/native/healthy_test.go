@@ -59,9 +59,9 @@ func TestOneMessageOverASlowLinkDrawsNoReport(t *testing.T) {
 	eachPeer(t, debianPeers, func(t *testing.T, peer peermpi.Peer) {
 		c := testcluster.Start(t, testcluster.Config{Nodes: 2})
 		c.Root(t, "n1", "tc qdisc add dev eth0 root tbf rate 4mbit burst 64kb latency 50ms")
-		p := c.Start(t, srun("-N2 -n2", envOf(peer, strict...), habits(t, peer), "transfer", input))
-		p.WaitOutput(t, "started", 2)
-		began := time.Now()
+		cmd := srun("-N2 -n2", envOf(peer, strict...), habits(t, peer), "transfer", input)
+		began := time.Now() // news of the start may come when the message is well on its way
+		p := c.Start(t, cmd)
 		p.WaitOutput(t, "healthy until now", 2)
 		if took := time.Since(began); took < watched {
 			t.Errorf("the message took only %v, which proves nothing", took)
