@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os/exec"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -142,7 +143,9 @@ func TestAReportedStallCanStillEndWell(t *testing.T) {
 	subject.Signal(t, c, "n1", "gompi-sampler", "KILL")
 	c.Root(t, "n2", "touch "+input)
 	r := p.Wait(t)
-	said := subject.Messages(r.Stderr)
+	// One node may be a second behind the other in MPI_Init or MPI_Finalize, and the servers then say so.
+	notice := regexp.MustCompile(`a fence has held|not finalized`)
+	said := slices.DeleteFunc(subject.Messages(r.Stderr), notice.MatchString)
 	if r.Code != 0 || len(said) != 1 || !strings.Contains(said[0], "it goes on") {
 		t.Errorf("want one report and success, got %v", r)
 	}
