@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gompi-hpc/gompi/test/e2e/internal/subject"
 	"github.com/gompi-hpc/gompi/test/testcluster"
 )
 
@@ -58,8 +59,8 @@ func TestStallAbortEndsTheJobWithOneReport(t *testing.T) {
 			if r.Code == 0 || !headline.MatchString(r.Stderr) || !strings.Contains(r.Stderr, classicReport(t)) || strings.Count(r.Stderr, "gompi:") != 1 {
 				t.Errorf("want one report with%sgot %v", classicReport(t), r)
 			}
-			if mpi == "gompi" && !strings.Contains(c.Log(t), "odd one out: rank 3 on n2") {
-				t.Errorf("slurmd.log lacks the report:\n%s", c.Log(t))
+			if mpi == "gompi" {
+				subject.Logged(t, c, "odd one out: rank 3 on n2")
 			}
 			c.AssertClean(t)
 		})
