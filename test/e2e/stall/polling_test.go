@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gompi-hpc/gompi/test/e2e/internal/subject"
 	"github.com/gompi-hpc/gompi/test/testcluster"
 )
 
@@ -22,12 +23,16 @@ func (p pollingCase) String() string {
 
 func (p pollingCase) run(t *testing.T, c *testcluster.Cluster, limit string) testcluster.Result {
 	t.Helper()
-	return c.Do(t, testcluster.Cmd{
+	gate := subject.NewGate(c)
+	job := c.Start(t, testcluster.Cmd{
 		Env: []string{"GOMPI_STALL_ABORT=" + limit, fmt.Sprint("GOMAXPROCS=", p.procs)},
 		Args: []string{
-			"srun", "--mpi=gompi", fmt.Sprint("-N", p.nodes), "-n2", testcluster.GoProgram(t, "./testdata/polling"), p.test, p.between,
+			"srun", "--mpi=gompi", fmt.Sprint("-N", p.nodes), "-n2", testcluster.GoProgram(t, "./testdata/polling"), p.test, p.between, string(gate),
 		},
 	})
+	job.WaitOutput(t, "started", 2)
+	gate.Open(t)
+	return job.Wait(t)
 }
 
 func TestRanksThatPollForEachOtherAreStalled(t *testing.T) {

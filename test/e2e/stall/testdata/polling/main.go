@@ -1,10 +1,11 @@
-// Polling TEST BETWEEN: each of two ranks polls for a message from the other with TEST, and does
-// BETWEEN between polls. If that is work, they send their messages after four seconds.
+// Polling TEST BETWEEN GATE: once GATE exists, each of two ranks polls for a message from the other with
+// TEST, and does BETWEEN between polls. If that is work, they send their messages after four seconds.
 // With the TEST "stop", rank 0 blocks instead, and rank 1 checks for a message that never comes.
 package main
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"os/exec"
 	"runtime"
@@ -46,6 +47,11 @@ func main() { mpi.Main(run) }
 
 func run(ctx context.Context, c *mpi.Comm) error {
 	test, between, peer := os.Args[1], os.Args[2], 1-c.Rank()
+	// To wait in MPI for a rank that is slow to start would be a stall too.
+	fmt.Println("started")
+	for _, err := os.Stat(os.Args[3]); err != nil; _, err = os.Stat(os.Args[3]) {
+		time.Sleep(10 * time.Millisecond)
+	}
 	if err := c.Barrier(ctx); err != nil {
 		return err
 	}
