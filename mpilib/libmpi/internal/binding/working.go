@@ -65,16 +65,19 @@ func (program) WorksBeside(loop stall.Loop) bool {
 	began := time.Now()
 	ownBefore, allBefore := cpuTimeOf(thread), cpuTime(unix.CLOCK_PROCESS_CPUTIME_ID)
 	rivals := rivalsOf(thread)
+	// A thread that never calls MPI and always wants a CPU computes, however little of one it gets.
+	running := slices.DeleteFunc(programThreads(), func(id int) bool { return findThread(id) != nil })
 	sleeps := false
 	for range looks {
 		time.Sleep(pause)
 		sleeps = sleeps || isAsleep(thread)
 		rivals.look()
+		running = slices.DeleteFunc(running, func(id int) bool { return systemCallOf(id) != "running" })
 	}
 	own := cpuTimeOf(thread) - ownBefore
 	others := cpuTime(unix.CLOCK_PROCESS_CPUTIME_ID) - allBefore - own - rivals.timeInside(looks)
 	// Go's threads take a little. On a crowded node, a thread that computes gets about as much as one that spins.
-	if others > max(own/2, time.Since(began)/10) {
+	if len(running) > 0 || others > max(own/2, time.Since(began)/10) {
 		return true
 	}
 	return !loop.Spins() && !sleeps
