@@ -90,19 +90,20 @@ func runServer(params *conversation.Params, stepd *conversation.Channel) error {
 		time.Sleep(grace.Orphaned)
 		close(orphaned)
 	}()
+	// This goes on while the server leaves, since a signal to the whole step may reach it after its last rank has died.
+	go func() {
+		for sig := range signals {
+			n.server.Signalled(sig.(syscall.Signal))
+		}
+	}()
 	defer stepd.Send("tidy")
 	defer n.server.Close()
-	for {
-		select {
-		case sig := <-signals:
-			n.server.Signalled(sig.(syscall.Signal))
-		case <-n.server.Done():
-			n.statuses.await()
-			return nil
-		case <-orphaned:
-			return nil
-		}
+	select {
+	case <-n.server.Done():
+		n.statuses.await()
+	case <-orphaned:
 	}
+	return nil
 }
 
 func (n *node) configure(params *conversation.Params) (pmixsrv.ServerConfig, error) {

@@ -24,6 +24,9 @@ const (
 // unless they leave others waiting.
 func (s *Server) Signalled(sig syscall.Signal) {
 	s.mu.Do(func() {
+		if s.closed {
+			return
+		}
 		if !s.signalled[sig] {
 			s.signalled[sig] = true
 			s.head.tellSignal(sig)
