@@ -4,6 +4,7 @@
 package dvm
 
 import (
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -55,7 +56,7 @@ func (s session) dvm(args ...string) tc.Result { return s.Do(s.t, s.command(args
 
 // hold starts a job of n ranks that lasts until release is called.
 func (s session) hold(n int, options ...string) (p *tc.Process, release func()) {
-	file := fmt.Sprintf("%s/release-%p", s.Home, &n)
+	file := s.Home + "/release-" + rand.Text()
 	p = s.Start(s.t, s.command(slices.Concat([]string{"run", "-n", fmt.Sprint(n)}, options,
 		[]string{"sh", "-c", `echo on $(uname -n); until [ -e "$0" ]; do sleep 0.05; done`, file})...))
 	return p, func() {
