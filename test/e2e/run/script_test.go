@@ -84,7 +84,7 @@ func TestStreamsInAScript(t *testing.T) {
 		seq 100000 | $run -n 1 cat | cksum | cmp - <(seq 100000 | cksum)
 		{ until [ -e ended ]; do sleep 0.1; done; echo for the next command; } | { $run -n 1 true; touch ended; cat; }; rm ended
 		$run -n 1 head -c 1000000 /dev/zero | { sleep 1; wc -c; }
-		$run -n 1 yes | head -1; echo "exit ${PIPESTATUS[0]}"
+		$run -n 1 yes | { read -r line; echo "$line"; }; echo "exit ${PIPESTATUS[0]}"
 		$run -n 1 echo x >/dev/full; echo "exit $?"
 		$run -n 1 cat </; echo "exit $?"
 		$run -n 1 sh -c 'exit 3'; echo "exit $?"
@@ -95,8 +95,9 @@ func TestStreamsInAScript(t *testing.T) {
 		"gompi: the job's input is incomplete: read /dev/stdin: is a directory; if it needs none, use --stdin none\nexit 1\n" +
 		"gompi: rank 0 on n1 exited with status 3\nexit 3\n"
 	got := batch(t, c, `run="gompi run"`+checks+`gompi dvm start >/dev/null; run="gompi dvm run"`+checks+
-		`steps() { squeue --noheader --steps --format=%j | grep -c gompi; }; steps; gompi dvm stop; steps`)
-	if got != want+want+"1\n0\n" {
+		`steps() { squeue --noheader --steps --format=%j | grep -c gompi; }; steps; gompi dvm stop
+		until [ "$(steps)" = 0 ]; do sleep 0.1; done`)
+	if got != want+want+"1\n" {
 		t.Errorf("want twice\n%s\nand a step until the DVM has stopped, got\n%s", want, got)
 	}
 }
