@@ -59,10 +59,15 @@ func TestOutputOfAKilledJob(t *testing.T) {
 
 func TestOutputOfAFrozenHost(t *testing.T) {
 	c := borrow(t)
-	p := c.Start(t, tc.Cmd{Args: gompiRun("-n", "1", "sh", "-c", "trap '' INT; echo ready; exec sleep 600")})
+	const script = `trap "echo interrupted" INT; echo ready; while :; do sleep 600 >&- 2>&- & wait; done`
+	p := c.Start(t, tc.Cmd{Args: gompiRun("-n", "1", "sh", "-c", script)})
 	p.WaitOutput(t, "ready", 1)
+	_ = p.Signal(syscall.SIGINT)
+	p.WaitOutput(t, "interrupted", 1)
 	daemon := process(t, c, tc.Head, "daemon")
-	c.Root(t, tc.Head, `kill -STOP "$1"; kill -INT "$2"; sleep 1; kill -INT "$2"`, daemon, process(t, c, tc.Head, "run"))
+	// A second SIGINT that comes at once counts as a copy of the first.
+	c.Root(t, tc.Head, `kill -STOP "$1"; until grep -q "^State:.T" "/proc/$1/status"; do sleep 0.05; done; sleep 0.5`, daemon)
+	_ = p.Signal(syscall.SIGINT)
 	p.WaitOutput(t, "gompi: the output of rank 0 on head may be incomplete: the daemon there does not answer", 1)
 	c.Root(t, tc.Head, `kill -CONT "$1" || true`, daemon)
 	wantFault(t, p.Wait(t), 130)
