@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -91,6 +92,25 @@ func (j batchJob) want(signals, output string) {
 	}
 }
 
+// awaitSentinels waits for count sentinels that are not among old, and returns all. Each is known by
+// the cat that it starts once its traps are set. With no sentinel, a signal may reach the ranks twice.
+func awaitSentinels(t *testing.T, c *tc.Cluster, old []string, count int) (all []string) {
+	t.Helper()
+	tc.Eventually(t, fmt.Sprint(count, " new sentinels"), func() bool {
+		all = nil
+		for _, node := range c.Nodes {
+			for _, p := range c.Processes(node) {
+				if p.Args[0] == "/bin/cat" {
+					all = append(all, fmt.Sprint(node, ":", p.PID))
+				}
+			}
+		}
+		isOld := func(id string) bool { return slices.Contains(old, id) }
+		return len(slices.DeleteFunc(slices.Clone(all), isOld)) >= count
+	})
+	return all
+}
+
 func TestSlurmSignalsReachRanksOnce(t *testing.T) {
 	eachProctrack(t, func(t *testing.T, c *tc.Cluster) {
 		const status = `; echo "exit $?"`
@@ -109,12 +129,16 @@ func TestSlurmSignalsReachRanksOnce(t *testing.T) {
 		} {
 			jobs[name] = submit(t, c, name, script)
 		}
+		sentinels := awaitSentinels(t, c, nil, len(jobs)*len(c.Nodes))
 		for _, sig := range []string{"36", "USR1", "USR2", "INT", "HUP", "QUIT"} {
 			for _, name := range []string{"steps", "dvm steps"} {
 				jobs[name].scancel("--signal=" + sig)
 			}
 			for _, name := range []string{"steps", "dvm steps"} {
 				jobs[name].await("got SIG" + sig)
+			}
+			if path.Base(t.Name()) == "linuxproc" { // the signal has ended those of both jobs
+				sentinels = awaitSentinels(t, c, sentinels, 2*len(c.Nodes))
 			}
 		}
 		jobs["batch"].scancel("--batch", "--signal=USR1")
