@@ -52,6 +52,9 @@ func startSite(t *testing.T) site {
 		if strings.Contains(server.Stderr(), "fatal") {
 			t.Fatal(server.Stderr())
 		}
+		if _, err := os.Stat(c.Path(tc.Head, "/tmp/rest.sock")); err != nil {
+			return false
+		}
 		return c.Enter(tc.Head, func() error {
 			conn, err := net.Dial("tcp", restAddress)
 			if err == nil {
