@@ -115,7 +115,7 @@ func TestKillsInAScript(t *testing.T) {
 		gompi dvm start >/dev/null
 		start gompi dvm run; disown; kill -KILL $!; ended
 		dvm() { gompi dvm status --json | sed -n 's/.*"pid": *\([0-9]*\).*/\1/p'; }
-		start gompi dvm run; kill -TERM "$(dvm)"; wait $!; echo "exit $?"; ended
+		start gompi dvm run --host n1; kill -TERM "$(dvm)"; wait $!; echo "exit $?"; ended
 
 		until gompi dvm start >/dev/null 2>&1; do sleep 0.1; done
 		start gompi dvm run; kill -KILL "$(dvm)"; wait $!; echo "exit $?"; ended
