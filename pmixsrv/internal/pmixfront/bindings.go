@@ -82,17 +82,17 @@ func (f *Frontend) readBindings(j *jobmap.Job, b *bindings) {
 	allowed := map[int]*unix.CPUSet{}
 	b.late = map[int]bool{}
 	for _, number := range j.Local {
-		pid := 0
-		if r := b.waiting[number]; r != nil {
-			pid = r.socket.PID
-		} else {
+		var pids []int // the first that still exists is read
+		if r := b.waiting[number]; r == nil {
 			b.late[number] = true
+		} else if r.socket.PID != 0 {
+			pids = []int{r.socket.PID}
 		}
-		if rank := f.server.Rank(j, number); pid == 0 && rank.PID() != 0 {
-			pid = procwatch.LastDescendant(rank.PID())
+		if root := f.server.Rank(j, number).PID(); pids == nil && root != 0 {
+			pids = []int{procwatch.LastDescendant(root), root} // a script's command may end at any time
 		}
 		var set unix.CPUSet
-		if pid != 0 && unix.SchedGetaffinity(pid, &set) == nil {
+		if slices.ContainsFunc(pids, func(pid int) bool { return unix.SchedGetaffinity(pid, &set) == nil }) {
 			allowed[number] = &set
 		}
 	}
