@@ -27,13 +27,15 @@ func TestAKilledPeerIsNamed(t *testing.T) {
 	onEach(t, []fabrics.Config{fabrics.RxM2, fabrics.StrictVerbs}, func(t *testing.T, config fabrics.Config) {
 		c := testcluster.Borrow(t)
 		for _, state := range []string{"idle", "sending", "receiving"} {
-			r := c.Do(t, srun(t, config, "--mpi=pmi2 -N2 -wn1,n2 -n2", goRank(t), "outlive", state))
-			named := count("rank 0 got: .*rank 1 on n2", r.Stdout)
+			// Once a task has been killed, srun may exit without reading the other's last lines.
+			r := c.Do(t, srun(t, config, "--mpi=pmi2 -N2 -wn1,n2 -n2 --output=rank.%t", goRank(t), "outlive", state))
+			said := c.Run(t, "sh", "-c", "cat rank.*; rm rank.*").OK(t)
+			named := count("rank 0 got: .*rank 1 on n2", said)
 			if config.Provider == fabrics.RxD1.Provider { // it never ends a read, so the job has to end
-				named = max(named, count("lost rank 1 .*does not give the buffer back", r.Stderr))
+				named = max(named, count("lost rank 1 .*does not give the buffer back", said))
 			}
-			if named != 1 || strings.Contains(r.Stderr, fabrics.Breach) {
-				t.Errorf("killed while %s: %v", state, r)
+			if named != 1 || strings.Contains(said, fabrics.Breach) {
+				t.Errorf("killed while %s: %s%v", state, said, r)
 			}
 		}
 	})

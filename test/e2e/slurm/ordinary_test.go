@@ -30,7 +30,9 @@ func TestProgramsWithoutMPIBehaveAsUnderNone(t *testing.T) {
 	}{
 		{"output", `srun -N2 -n4 --ntasks-per-node=2 -l -m cyclic hostname`, "3: n2", 0},
 		{"exit code", `srun -N2 sh -c 'exit $((SLURM_PROCID * 7))'`, "task 1: Exited with exit code 7", 7},
-		{"one task dies and the other goes on", `srun -N2 sh -c '[ $SLURM_PROCID = 0 ] && kill -9 $$; sleep 1.5; echo alive'`, "alive", 137},
+		// Once a task has been killed, srun may exit without reading the other's last lines.
+		{"one task dies and the other goes on", `srun -N2 sh -c '[ $SLURM_PROCID = 0 ] && kill -9 $$; sleep 1.5; echo alive >out'
+			code=$?; cat out; rm out; exit $code`, "alive", 137},
 		{"missing program", `srun -N1 /no/such/program`, "No such file", 2},
 		{"input", `echo hello | srun -N2 cat`, "hello", 0},
 		{"no unknown child", `srun -N1 sh -c 'exec cat /proc/$$/task/$$/children /proc/sys/kernel/ostype'`, "Linux", 0},
