@@ -64,11 +64,10 @@ func TestEachFaultEndsTheJobWithOneMessage(t *testing.T) {
 			}
 			want := regexp.MustCompile("gompi: " + fault.message)
 			if lines := messages.FindAllString(r.Stderr, -1); len(lines) != 1 || !want.MatchString(lines[0]) {
-				t.Errorf("want one message like %q, got %v", want, r)
+				t.Fatalf("want one message like %q, got %v", want, r)
 			}
-			if log := c.Log(t); !regexp.MustCompile(fault.message).MatchString(log) {
-				t.Errorf("slurmd.log lacks %q:\n%s", fault.message, log)
-			}
+			logged := regexp.MustCompile(fault.message)
+			testcluster.Eventually(t, "the message in slurmd.log", func() bool { return logged.MatchString(c.Log(t)) })
 		})
 	}
 }

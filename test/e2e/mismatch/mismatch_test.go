@@ -48,9 +48,7 @@ func TestDisagreementEndsTheJob(t *testing.T) {
 			if r.Code != 1 || len(lines) != 1 || !want.MatchString(lines[0]) {
 				t.Fatalf("want exit code 1 and one line matching %s; got %d and\n%s", want, r.Code, r.Stderr)
 			}
-			if log := c.Log(t); !want.MatchString(log) {
-				t.Errorf("slurmd.log lacks the message:\n%s", log)
-			}
+			testcluster.Eventually(t, "the message in slurmd.log", func() bool { return want.MatchString(c.Log(t)) })
 			// The limit is far above the real time, and far below the stall report's.
 			if r.Elapsed > 30*time.Second {
 				t.Errorf("the job took %v to end", r.Elapsed)
