@@ -63,7 +63,7 @@ func TestNodeCutOff(t *testing.T) {
 	t.Parallel()
 	subject.Each(t, func(t *testing.T, m subject.MPI) {
 		c := testcluster.Start(t, testcluster.Config{Nodes: 2, Conf: []string{"MessageTimeout=10"}})
-		job := m.Waiting(t, c, "GOMPI_PEER_TIMEOUT=2s")
+		job := waitingWithShortTimeout(t, c, m)
 		c.Root(t, testcluster.Head, "ip link set v2 nomaster")
 		r := job.Wait(t)
 		c.Root(t, testcluster.Head, "ip link set v2 master eth0")

@@ -18,6 +18,22 @@ const (
 	pause        = 3 * time.Second
 )
 
+// waitingWithShortTimeout is Waiting, but no rank calls init until every task runs.
+// The timeout also bounds how long after the first init a node may join.
+func waitingWithShortTimeout(t *testing.T, c *testcluster.Cluster, m subject.MPI) subject.Job {
+	t.Helper()
+	const script = `echo started; until [ -e "$0" ]; do sleep 0.02; done; exec "$@"`
+	start, finish := subject.NewGate(c), subject.NewGate(c)
+	cmd := m.Srun(t, subject.Layout, "wait", string(finish))
+	cmd.Args = slices.Insert(cmd.Args, slices.Index(cmd.Args, m.Program(t)), "sh", "-c", script, string(start))
+	cmd.Env = append(cmd.Env, shortTimeout)
+	job := subject.Job{Process: c.Start(t, cmd), Gate: finish}
+	job.WaitOutput(t, "started", 4)
+	start.Open(t)
+	job.WaitOutput(t, "ready", 4)
+	return job
+}
+
 func allStopped(c *testcluster.Cluster, host, name string) bool {
 	found := subject.Find(c, host, name)
 	return len(found) > 0 && !slices.ContainsFunc(found, func(p testcluster.Proc) bool { return p.State != "T" })
@@ -28,7 +44,7 @@ func TestNoFalseAlarms(t *testing.T) {
 	t.Parallel()
 	subject.Each(t, func(t *testing.T, m subject.MPI) {
 		c := testcluster.Borrow(t)
-		job := m.Waiting(t, c, shortTimeout)
+		job := waitingWithShortTimeout(t, c, m)
 		id, program := subject.JobID(t, c), "crank"
 		if m.Name == subject.Go.Name {
 			program = "gorank"
@@ -53,7 +69,7 @@ func TestSuspendAndResume(t *testing.T) {
 	t.Parallel()
 	subject.Each(t, func(t *testing.T, m subject.MPI) {
 		c := testcluster.Borrow(t)
-		job := m.Waiting(t, c, shortTimeout)
+		job := waitingWithShortTimeout(t, c, m)
 		id := subject.JobID(t, c)
 		c.Root(t, testcluster.Head, `scontrol suspend "$1"`, id)
 		testcluster.Eventually(t, "the servers to stop", func() bool { return allStopped(c, "n1", "gompid") && allStopped(c, "n2", "gompid") })
