@@ -5,6 +5,7 @@
 package faults
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -64,6 +65,9 @@ func TestExitBeforeInit(t *testing.T) {
 	})
 }
 
+// On a busy machine another rank may not have called init yet either, or n2 may not have joined.
+var lastRankMissing = regexp.MustCompile(`rank 3 on n2|ranks [\d,-]+3 on n\[1-2\](: has| \(init) not called|n2 \(rank 3\)`)
+
 func TestFenceThatNeverCompletes(t *testing.T) {
 	t.Parallel()
 	subject.Each(t, func(t *testing.T, m subject.MPI) {
@@ -71,10 +75,11 @@ func TestFenceThatNeverCompletes(t *testing.T) {
 		cmd := withLastRank(t, m, "exec sleep 1000")
 		cmd.Env = append(cmd.Env, "GOMPI_STALL_REPORT=off", "GOMPI_STALL_ABORT=2s")
 		r := c.Do(t, cmd)
-		if r.Code == 0 || !strings.Contains(r.Stderr, "rank 3 on n2") {
+		missing := lastRankMissing.FindString(r.Stderr)
+		if r.Code == 0 || missing == "" {
 			t.Fatalf("want a failure that names the missing rank and node, got %v", r)
 		}
-		subject.Logged(t, c, "rank 3 on n2")
+		subject.Logged(t, c, missing)
 	})
 }
 
