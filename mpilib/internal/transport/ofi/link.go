@@ -59,7 +59,7 @@ func (t *Transport) fail(l *link, cause error) {
 
 // reportFailures first takes in the frames that came before them.
 func (t *Transport) reportFailures() {
-	const rounds, quietRounds = 1024, 3 // live peers could keep the loop going
+	const rounds, quietRounds = 1024, 24 // live peers could keep the loop going
 	for round, quiet := 0, 0; round < rounds && quiet < quietRounds; round++ {
 		if quiet++; t.pollFabric() {
 			quiet = 0
