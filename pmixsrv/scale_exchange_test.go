@@ -4,8 +4,10 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
+	"net"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -50,33 +52,31 @@ func pairOf(rank int) (key, value string) {
 	return fmt.Sprint("-allgather-shm-1-", rank), fmt.Sprintf("%064x", rank)
 }
 
-// A pathSimulation runs the servers from a job's last node up to the root of the tree. One process
-// could not hold every node's copy of all the pairs, so the other subtrees' arrivals are made up.
-type pathSimulation struct {
+// realNodes are the first ones, which are the busiest in both trees.
+const realNodes = 4
+
+// A topSimulation runs only the servers of realNodes. One process could not hold every node's
+// copy of all the pairs, so the other subtrees are made up.
+type topSimulation struct {
 	*simulation
 	nodes int
-	path  []int
 }
 
-func startPathSimulation(tb testing.TB, nodes, perNode int) *pathSimulation {
-	path := []int{nodes - 1}
-	for path[0] > 0 {
-		path = slices.Insert(path, 0, wire.Parent(path[0]))
-	}
-	sim := startPartOfSimulation(nodes, perNode, func(node int) bool { return slices.Contains(path, node) })
+func startTopSimulation(tb testing.TB, nodes, perNode int) *topSimulation {
+	sim := startPartOfSimulation(nodes, perNode, func(node int) bool { return node < realNodes })
 	sim.everyRank(tb, func(p *server.Rank, expect func() func(error)) {
 		expect()(p.Init("an MPI", nil, procwatch.Caller{}, false))
 		p.PutPair(pairOf(p.Number))
 	})
-	return &pathSimulation{sim, nodes, path}
+	return &topSimulation{sim, nodes}
 }
 
-func (sim *pathSimulation) children(node int) []int {
+func (sim *topSimulation) children(node int) []int {
 	return slices.DeleteFunc(wire.Neighbours(node, sim.nodes), func(other int) bool { return other < node })
 }
 
 // addSubtree adds to an arrival the pairs of a node and of those below it.
-func (sim *pathSimulation) addSubtree(arrival *wire.Fence, node int) {
+func (sim *topSimulation) addSubtree(arrival *wire.Fence, node int) {
 	for rank := node * sim.perNode; rank < (node+1)*sim.perNode; rank++ {
 		key, value := pairOf(rank)
 		arrival.Pairs = append(arrival.Pairs, &wire.Pair{Key: []byte(key), Value: []byte(value)})
@@ -86,28 +86,39 @@ func (sim *pathSimulation) addSubtree(arrival *wire.Fence, node int) {
 	}
 }
 
-// madeUpChild connects a node that has no server to its parent. It returns what arrives and awaits the release.
-func (sim *pathSimulation) madeUpChild(tb testing.TB, node int, id *wire.FenceID) func() {
-	arrival := &wire.Fence{Id: id}
-	sim.addSubtree(arrival, node)
-	frame := must(wire.Encode(&wire.Message{Body: &wire.Message_Arrive{Arrive: arrival}}))
+// dial connects a node that has no server to one that has. It returns once the server has taken the link.
+func (sim *topSimulation) dial(tb testing.TB, from, to int) net.Conn {
 	host := &memoryHost{memoryNetwork: sim.headHost.memoryNetwork}
-	self := hello.Hello{Role: hello.Server, ID: procid.ID{Rank: node}}
-	parent := hello.Hello{Role: hello.Server, ID: procid.ID{Rank: wire.Parent(node)}}
-	conn := must(host.Dial(tb.Context(), netif.Config{Self: self}, endpointOf(parent), parent.ID))
-	return func() {
-		var length uint32
-		_, err := conn.Write(frame)
-		if err == nil {
-			err = binary.Read(conn, binary.BigEndian, &length)
-		}
-		if err == nil {
-			_, err = io.CopyN(io.Discard, conn, int64(length))
-		}
-		if err != nil {
-			tb.Errorf("node %d: %v", node, err)
-		}
+	self := hello.Hello{Role: hello.Server, ID: procid.ID{Rank: from}}
+	other := hello.Hello{Role: hello.Server, ID: procid.ID{Rank: to}}
+	conn := must(host.Dial(tb.Context(), netif.Config{Self: self}, endpointOf(other), other.ID))
+	must(conn.Write(must(wire.Encode(&wire.Message{})))) // a pipe's write waits for the reader
+	return conn
+}
+
+// madeUpNodes returns what the nodes next to the real ones do: arrive, and await the release.
+func (sim *topSimulation) madeUpNodes(tb testing.TB, id *wire.FenceID) (actions []func()) {
+	for node := realNodes; wire.Parent(node) < realNodes; node++ {
+		arrival := &wire.Fence{Id: id, Binary: true}
+		sim.addSubtree(arrival, node)
+		frame := must(wire.Encode(&wire.Message{Body: &wire.Message_Arrive{Arrive: arrival}}))
+		conn := sim.dial(tb, node, wire.Parent(node))
+		actions = append(actions, func() { must(conn.Write(frame)) })
 	}
+	for node := realNodes; (node-1)/2 < realNodes; node++ {
+		conn := sim.dial(tb, node, (node-1)/2)
+		actions = append(actions, func() {
+			var length uint32
+			err := binary.Read(conn, binary.BigEndian, &length)
+			if err == nil {
+				_, err = io.CopyN(io.Discard, conn, int64(length))
+			}
+			if err != nil {
+				tb.Errorf("node %d: %v", node, err)
+			}
+		})
+	}
+	return actions
 }
 
 // barrierCost is what a barrier has cost each real server, on average.
@@ -118,7 +129,7 @@ type barrierCost struct {
 }
 
 // exchangeAsMPICH is a PMI barrier, after which each node reads every rank's pair.
-func (sim *pathSimulation) exchangeAsMPICH(tb testing.TB) (cost barrierCost) {
+func (sim *topSimulation) exchangeAsMPICH(tb testing.TB) (cost barrierCost) {
 	idle := memoryInUse()
 	var released sync.WaitGroup
 	sim.everyRank(tb, func(p *server.Rank, _ func() func(error)) {
@@ -133,19 +144,12 @@ func (sim *pathSimulation) exchangeAsMPICH(tb testing.TB) (cost barrierCost) {
 	var id *wire.FenceID
 	root := sim.servers[0]
 	root.Do(func() { id = root.RankStates()[0].Fences[0] })
-	var madeUp []func()
-	for _, node := range sim.path {
-		for _, child := range sim.children(node) {
-			if !slices.Contains(sim.path, child) {
-				madeUp = append(madeUp, sim.madeUpChild(tb, child, id))
-			}
-		}
-	}
+	madeUp := sim.madeUpNodes(tb, id)
 
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	for _, child := range madeUp {
-		released.Go(child)
+	for _, action := range madeUp {
+		released.Go(action)
 	}
 	released.Wait()
 	runtime.ReadMemStats(&after)
@@ -159,7 +163,7 @@ func (sim *pathSimulation) exchangeAsMPICH(tb testing.TB) (cost barrierCost) {
 }
 
 // readEveryPair returns their length.
-func (sim *pathSimulation) readEveryPair(tb testing.TB) (bytes float64) {
+func (sim *topSimulation) readEveryPair(tb testing.TB) (bytes float64) {
 	for rank := range sim.nodes * sim.perNode {
 		key, want := pairOf(rank)
 		bytes += float64(len(key) + len(want))
@@ -179,7 +183,7 @@ func BenchmarkPMIBarrier(b *testing.B) {
 	for _, nodes := range []int{100, 1000, 10000} {
 		b.Run(fmt.Sprintf("nodes=%d", nodes), func(b *testing.B) {
 			for b.Loop() {
-				sim := startPathSimulation(b, nodes, 100)
+				sim := startTopSimulation(b, nodes, 100)
 				cost := sim.exchangeAsMPICH(b)
 				b.ReportMetric(cost.data, "data-bytes")
 				b.ReportMetric(cost.allocated, "allocated-bytes/node")
@@ -195,7 +199,7 @@ func BenchmarkPMIBarrier(b *testing.B) {
 // It counts the whole process's allocations, so it is not parallel.
 func TestMPICHsExchangeCostsANodeAFewCopiesOfTheData(t *testing.T) {
 	const nodes, perNode = 300, 64
-	sim := startPathSimulation(t, nodes, perNode)
+	sim := startTopSimulation(t, nodes, perNode)
 	defer sim.close()
 	cost := sim.exchangeAsMPICH(t)
 	if copies := cost.allocated / cost.data; copies > 5 {
@@ -207,7 +211,37 @@ func TestMPICHsExchangeCostsANodeAFewCopiesOfTheData(t *testing.T) {
 	if cost.objects > nodes*perNode/4 {
 		t.Errorf("a server made %.0f allocations for %d pairs", cost.objects, nodes*perNode)
 	}
-	if copies := cost.mostTraffic / cost.data; copies > 1.2*(wire.Radix+1) {
+	if copies := cost.mostTraffic / cost.data; copies > 5 {
 		t.Errorf("%.1f times the data passed one node", copies)
+	}
+}
+
+func TestALongBarrierReachesNodesWhoseParentsLeaveAtOnce(t *testing.T) {
+	t.Parallel()
+	const nodes = 20
+	sim := startSimulation(nodes, 1)
+	defer sim.close()
+	value := strings.Repeat("v", 32<<10)
+	sim.everyRank(t, func(p *server.Rank, expect func() func(error)) {
+		expect()(p.Init("an MPI", nil, procwatch.Caller{}, false))
+		p.PutPair(fmt.Sprint(p.Number), value)
+	})
+	var left sync.WaitGroup
+	left.Add(nodes)
+	sim.everyRank(t, func(p *server.Rank, _ func() func(error)) {
+		p.Barrier(func(err error) {
+			if got, _ := p.Pair(fmt.Sprint(nodes - 1 - p.Number)); got != value || err != nil {
+				t.Errorf("rank %d has a value of %d bytes, and %v", p.Number, len(got), err)
+			}
+			p.Finalize(func() {})
+			go func() {
+				defer left.Done()
+				sim.servers[p.Number].Close()
+			}()
+		})
+	})
+	left.Wait()
+	if _, most := sim.traffic(); most > 4*nodes*float64(len(value)) {
+		t.Errorf("%.0f bytes passed one node, which is over 4 times the data", most)
 	}
 }

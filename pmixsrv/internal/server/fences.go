@@ -54,12 +54,17 @@ func (h fenceHost) SendArrive(parent int, m *wire.Fence) {
 	})
 }
 
-func (h fenceHost) SendRelease(children []int, m *wire.Fence) {
+func (h fenceHost) SendRelease(children []int, m *wire.Fence, sent func()) {
 	frame, err := wire.Encode(&wire.Message{Body: &wire.Message_Release{Release: m}})
+	unsent := len(children)
 	for _, child := range children {
 		h.s.peers.with(child, func(l *link.Link) {
 			if l != nil {
 				l.SendFrame(frame, err)
+			}
+			unsent--
+			if unsent == 0 {
+				sent()
 			}
 		})
 	}

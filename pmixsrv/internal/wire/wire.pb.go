@@ -1990,12 +1990,15 @@ func (x *Members) GetRanks() string {
 }
 
 type Fence struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            *FenceID               `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	Data          []*RankData            `protobuf:"bytes,2,rep,name=data,proto3" json:"data,omitempty"`
-	Pairs         []*Pair                `protobuf:"bytes,3,rep,name=pairs,proto3" json:"pairs,omitempty"`
-	Depth         uint32                 `protobuf:"varint,4,opt,name=depth,proto3" json:"depth,omitempty"`
-	ContextId     uint64                 `protobuf:"varint,5,opt,name=context_id,json=contextId,proto3" json:"context_id,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Id        *FenceID               `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Data      []*RankData            `protobuf:"bytes,2,rep,name=data,proto3" json:"data,omitempty"`
+	Pairs     []*Pair                `protobuf:"bytes,3,rep,name=pairs,proto3" json:"pairs,omitempty"`
+	Depth     uint32                 `protobuf:"varint,4,opt,name=depth,proto3" json:"depth,omitempty"`
+	ContextId uint64                 `protobuf:"varint,5,opt,name=context_id,json=contextId,proto3" json:"context_id,omitempty"`
+	// In an arrival, that every node from this one down can take a release by the binary tree.
+	// In a release, that it goes by that tree.
+	Binary        bool `protobuf:"varint,6,opt,name=binary,proto3" json:"binary,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2063,6 +2066,13 @@ func (x *Fence) GetContextId() uint64 {
 		return x.ContextId
 	}
 	return 0
+}
+
+func (x *Fence) GetBinary() bool {
+	if x != nil {
+		return x.Binary
+	}
+	return false
 }
 
 // Pair is an entry of PMI's store.
@@ -3151,14 +3161,15 @@ const file_wire_proto_rawDesc = "" +
 	"\bsequence\x18\x02 \x01(\rR\bsequence\"1\n" +
 	"\aMembers\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\rR\x03job\x12\x14\n" +
-	"\x05ranks\x18\x02 \x01(\tR\x05ranks\"\xb9\x01\n" +
+	"\x05ranks\x18\x02 \x01(\tR\x05ranks\"\xd1\x01\n" +
 	"\x05Fence\x12%\n" +
 	"\x02id\x18\x01 \x01(\v2\x15.gompi.server.FenceIDR\x02id\x12*\n" +
 	"\x04data\x18\x02 \x03(\v2\x16.gompi.server.RankDataR\x04data\x12(\n" +
 	"\x05pairs\x18\x03 \x03(\v2\x12.gompi.server.PairR\x05pairs\x12\x14\n" +
 	"\x05depth\x18\x04 \x01(\rR\x05depth\x12\x1d\n" +
 	"\n" +
-	"context_id\x18\x05 \x01(\x04R\tcontextId\".\n" +
+	"context_id\x18\x05 \x01(\x04R\tcontextId\x12\x16\n" +
+	"\x06binary\x18\x06 \x01(\bR\x06binary\".\n" +
 	"\x04Pair\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value\"\x7f\n" +

@@ -4,8 +4,8 @@
 // A fence runs over a tree of just the nodes that hold its members, so it never needs a server
 // that may have left. A node that has all its own members (Enter) and all its children
 // (ChildArrived) arrives at its parent. The lowest node is the root, and its release returns the
-// same way (Release). A member that has ended without entering blocks the fence for good
-// (Ended). The files in testdata hold examples.
+// same way (Release), or down a binary tree if it is long. A member that has ended without entering
+// blocks the fence for good (Ended). The files in testdata hold examples.
 //
 // A [Table] does no I/O and starts no goroutine. It acts through its [Host], and its waits
 // advance only by Tick. It does not store data, find other nodes or decide what is a fault.
@@ -27,13 +27,16 @@ const (
 	maxCollectedBytes = 4 << 20
 	// PMI has no other way, and its pairs must fit in one message.
 	maxPairBytes = wire.MaxMessage / 2
+	// From this size on, sending the pairs to 16 children takes longer than opening the binary tree's links.
+	minBinaryBytes = 512 << 10
 )
 
 // Host is the server around a Table.
 type Host interface {
 	Now() time.Time
 	SendArrive(parent int, m *wire.Fence)
-	SendRelease(children []int, m *wire.Fence)
+	// SendRelease calls sent once m is on its way to each child that is still there, perhaps before it returns.
+	SendRelease(children []int, m *wire.Fence, sent func())
 	// Completed takes what a fence has gathered, before any rank is answered.
 	Completed(f Summary, result *wire.Fence)
 	// HeldUp says, at each tick, that a rank waits for culprits that have ended.
@@ -170,6 +173,7 @@ func (t *Table) ChildArrived(child int, m *wire.Fence) {
 	f.children = append(f.children, child)
 	f.gather(m.Data, m.EncodedPairs())
 	f.gathered.Depth = max(f.gathered.Depth, m.Depth+1)
+	f.gathered.Binary = f.gathered.Binary && m.Binary
 	t.advance(f)
 }
 
@@ -189,6 +193,7 @@ func (t *Table) advance(f *fence) {
 	}
 	t.contexts++
 	f.gathered.ContextId = t.cfg.ContextBase + t.contexts*uint64(t.cfg.Nodes) + uint64(t.cfg.Node)
+	f.gathered.Binary = f.gathered.Binary && f.pairBytes >= minBinaryBytes
 	t.Release(f.gathered)
 }
 
@@ -199,9 +204,19 @@ func (t *Table) Release(result *wire.Fence) {
 		return
 	}
 	delete(t.open, f.key)
-	if len(f.children) > 0 {
-		t.host.SendRelease(f.children, result)
+	children := f.children
+	if result.Binary {
+		children = f.members.nodes().children(t.cfg.Node, 2)
 	}
+	if len(children) == 0 {
+		t.complete(f, result)
+		return
+	}
+	// Ranks that were answered first could exit, and their server with them, before a new link is open.
+	t.host.SendRelease(children, result, func() { t.complete(f, result) })
+}
+
+func (t *Table) complete(f *fence, result *wire.Fence) {
 	t.host.Completed(Summary{Kind: f.kind, Members: f.members, Took: t.host.Now().Sub(f.began)}, result)
 	for _, w := range f.waiters {
 		w.answer(Result{ContextID: result.ContextId, Depth: int(result.Depth), Pairs: result.EncodedPairs()}, nil)
@@ -220,7 +235,7 @@ func (t *Table) countEntry(rank Rank, signature uint64) wire.FenceKey {
 
 func (t *Table) fenceWith(key wire.FenceKey) *fence {
 	if t.open[key] == nil {
-		t.open[key] = &fence{key: key, gathered: &wire.Fence{Id: key.ID()}}
+		t.open[key] = &fence{key: key, gathered: &wire.Fence{Id: key.ID(), Binary: true}}
 	}
 	return t.open[key]
 }
@@ -232,7 +247,7 @@ func (t *Table) place(f *fence, e Entry) {
 	f.wantRanks = e.Members.localSize()
 	nodes := e.Members.nodes()
 	index := nodes.below(t.cfg.Node)
-	f.wantChildren = nodes.numChildren(index)
+	f.wantChildren = nodes.numChildren(index, wire.Radix)
 	f.parent = -1
 	if index > 0 {
 		f.parent = nodes.at(wire.Parent(index))

@@ -15,7 +15,7 @@ import (
 
 // script is the step of a transcript, whose commands are:
 //
-//	step NODES RANKS-PER-NODE [report=D] [abort=D]
+//	step NODES RANKS-PER-NODE [report=D] [abort=D] [old=NODE]
 //	enter RANKS [among=RANKS] [kind=K] [timeout=D] [put=KEY [mib=N]] [collect]
 //	deliver                    the messages in flight arrive, and those that they bring on
 //	end RANK HOW [survivable]  every node hears that a rank has ended
@@ -27,6 +27,7 @@ type script struct {
 	inFlight []func()
 	now      time.Duration
 	heldUp   map[Rank]bool
+	old      int // a node whose server knows no binary tree, or 0
 }
 
 // node implements Host.
@@ -39,13 +40,19 @@ func (n node) Now() time.Time { return time.Unix(0, 0).Add(n.now) }
 
 func (n node) SendArrive(parent int, m *wire.Fence) {
 	n.printf("node %d arrives at node %d", n.index, parent)
+	m.Binary = m.Binary && n.index != n.old
 	n.inFlight = append(n.inFlight, func() { n.tables[parent].ChildArrived(n.index, m) })
 }
 
-func (n node) SendRelease(children []int, m *wire.Fence) {
+func (n node) SendRelease(children []int, m *wire.Fence, sent func()) {
 	n.printf("node %d releases nodes %s", n.index, rankset.Format(children))
 	for _, child := range children {
 		n.inFlight = append(n.inFlight, func() { n.tables[child].Release(m) })
+	}
+	if m.Binary { // its links may have to be opened
+		n.inFlight = append(n.inFlight, sent)
+	} else {
+		sent()
 	}
 }
 
@@ -78,6 +85,7 @@ func (n node) TooManyPairs() { n.printf("node %d has too many pairs", n.index) }
 func (s *script) start(c transcript.Command) {
 	nodes, perNode := c.Int(c.Words[1]), c.Int(c.Words[2])
 	s.places, _ = rankset.FromBlocks(rankset.Block{Nodes: nodes, PerNode: perNode, Rounds: 1})
+	s.old = c.Int(c.Option("old", "0"))
 	cfg := Config{Nodes: nodes, ReportAfter: c.Duration(c.Option("report", "0")), AbortAfter: c.Duration(c.Option("abort", "0"))}
 	for index := range nodes {
 		cfg.Node = index

@@ -132,15 +132,16 @@ func (s nodeSet) at(index int) int {
 }
 
 // Children lists the nodes just below node in the members' tree.
-func (m Members) Children(node int) (children []int) {
-	nodes := m.nodes()
-	index := nodes.below(node)
-	for i := range nodes.numChildren(index) {
-		children = append(children, nodes.at(index*wire.Radix+1+i))
+func (m Members) Children(node int) []int { return m.nodes().children(node, wire.Radix) }
+
+func (s nodeSet) children(node, radix int) (children []int) {
+	index := s.below(node)
+	for i := range s.numChildren(index, radix) {
+		children = append(children, s.at(index*radix+1+i))
 	}
 	return children
 }
 
-func (s nodeSet) numChildren(index int) int {
-	return min(max(s.size()-(index*wire.Radix+1), 0), wire.Radix)
+func (s nodeSet) numChildren(index, radix int) int {
+	return min(max(s.size()-(index*radix+1), 0), radix)
 }
