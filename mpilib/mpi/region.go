@@ -15,20 +15,36 @@ import (
 // A Region is immutable, and mistakes in making one surface where it is used.
 // The zero value is At(0).
 type Region struct {
-	origin    int
-	elements  *datatype.Layout // counts elements, not bytes, from origin; nil for At
-	unordered bool             // some element comes after one with a higher index
-	repeats   bool             // some element comes twice
-	err       error
-
 	_ [0]func() // incomparable
+
+	origin   int
+	elements *datatype.Layout // counts elements, not bytes, from origin; nil for At
+	regionFlaws
+}
+
+// regionFlaws keeps a Region to four fields and four words, which the compiler holds in
+// registers. Copying a larger one would take a fifth of the time of a short Put.
+type regionFlaws struct {
+	err       *regionError
+	unordered bool // some element comes after one with a higher index
+	repeats   bool // some element comes twice
+}
+
+// A regionError is an error in one word.
+type regionError struct{ error }
+
+func (e *regionError) Unwrap() error { return e.error }
+
+func invalidRegion(err error) (r Region) {
+	r.err = &regionError{err}
+	return r
 }
 
 // At returns the region that starts at index and has as many consecutive
 // elements as the buffer that it is used with.
 func At(index int) Region {
 	if index < 0 {
-		return Region{err: invalid("At: index is %d; it must not be negative", index)}
+		return invalidRegion(invalid("At: index is %d; it must not be negative", index))
 	}
 	return Region{origin: index}
 }
@@ -44,18 +60,18 @@ func Blocks(starts, lengths []int) Region { return blocksRegion("Blocks", starts
 
 func boxRegion(caller string, shape, start, size []int) Region {
 	if len(start) != len(shape) || len(size) != len(shape) {
-		return Region{err: invalid("%s: shape has %d dimensions, but start has %d and size has %d", caller, len(shape), len(start), len(size))}
+		return invalidRegion(invalid("%s: shape has %d dimensions, but start has %d and size has %d", caller, len(shape), len(start), len(size)))
 	}
 	if _, err := volume(caller+": shape", shape); err != nil {
-		return Region{err: err}
+		return invalidRegion(err)
 	}
 	r, stride := Region{elements: datatype.Bytes(1)}, 1
 	for d := len(shape) - 1; d >= 0; d-- {
 		switch {
 		case start[d] < 0 || start[d] > shape[d]:
-			return Region{err: invalid("%s: start[%d] is %d, outside shape[%[2]d] = %[4]d", caller, d, start[d], shape[d])}
+			return invalidRegion(invalid("%s: start[%d] is %d, outside shape[%[2]d] = %[4]d", caller, d, start[d], shape[d]))
 		case size[d] < 0 || size[d] > shape[d]-start[d]:
-			return Region{err: invalid("%s: size[%d] is %d, but shape[%[2]d] leaves room for 0 to %[4]d", caller, d, size[d], shape[d]-start[d])}
+			return invalidRegion(invalid("%s: size[%d] is %d, but shape[%[2]d] leaves room for 0 to %[4]d", caller, d, size[d], shape[d]-start[d]))
 		}
 		r.elements = datatype.Repeat(size[d], stride, r.elements)
 		r.origin += start[d] * stride
@@ -84,7 +100,7 @@ func volume(name string, shape []int) (int, error) {
 
 func blocksRegion(caller string, starts, lengths []int) Region {
 	if lengths != nil && len(lengths) != len(starts) {
-		return Region{err: invalid("%s: starts has %d entries, but lengths has %d", caller, len(starts), len(lengths))}
+		return invalidRegion(invalid("%s: starts has %d entries, but lengths has %d", caller, len(starts), len(lengths)))
 	}
 	var r Region
 	parts := make([]datatype.Part, 0, len(starts))
@@ -96,11 +112,11 @@ func blocksRegion(caller string, starts, lengths []int) Region {
 		}
 		switch {
 		case start < 0:
-			return Region{err: invalid("%s: starts[%d] is %d; it must not be negative", caller, i, start)}
+			return invalidRegion(invalid("%s: starts[%d] is %d; it must not be negative", caller, i, start))
 		case length < 0:
-			return Region{err: invalid("%s: lengths[%d] is %d; it must not be negative", caller, i, length)}
+			return invalidRegion(invalid("%s: lengths[%d] is %d; it must not be negative", caller, i, length))
 		case length > math.MaxInt-max(start, total):
-			return Region{err: invalid("%s: starts[%d] and its length reach past what an int can count", caller, i)}
+			return invalidRegion(invalid("%s: starts[%d] and its length reach past what an int can count", caller, i))
 		case length == 0:
 			continue
 		case length != block.Size():

@@ -8,6 +8,7 @@ import (
 
 	"github.com/gompi-hpc/gompi/mpilib/internal/core"
 	"github.com/gompi-hpc/gompi/mpilib/internal/datatype"
+	"github.com/gompi-hpc/gompi/mpilib/internal/rma"
 )
 
 // A Window lets every rank of a communicator read and update a slice on every
@@ -34,6 +35,8 @@ type Window[T any] struct {
 	c       *Comm // the window's own
 	element datatype.Type
 	local   []T
+
+	lockFree *rma.LockFree
 }
 
 // A WindowOption changes how a window is made. There are none yet.
@@ -99,7 +102,7 @@ func equal[T any](a, b []byte) bool {
 }
 
 func newWindow[T any](w *core.Window, element datatype.Type, local []T) *Window[T] {
-	return &Window[T]{core: w, c: (*Comm)(w.Comm()), element: element, local: local}
+	return &Window[T]{core: w, c: (*Comm)(w.Comm()), element: element, local: local, lockFree: w.LockFree()}
 }
 
 // length returns the number of elements in a rank's part.

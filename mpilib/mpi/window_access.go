@@ -3,6 +3,7 @@ package mpi
 import (
 	"cmp"
 	"context"
+	"math"
 	"unsafe"
 
 	"github.com/gompi-hpc/gompi/mpilib/internal/datatype"
@@ -11,7 +12,11 @@ import (
 	"github.com/gompi-hpc/gompi/mpilib/internal/rma"
 )
 
-var replaceKernel = reduce.NewUser(func(dst, _, b []byte) { copy(dst, b) }, false)
+var (
+	replaceKernel = reduce.NewUser(func(dst, _, b []byte) { copy(dst, b) }, false)
+
+	sumOfInt64, sumOfUint64 = Sum[int64]().kernel, Sum[uint64]().kernel
+)
 
 // Replace is the operator that keeps its right operand. It makes
 // [Window.Accumulate] an atomic store, and [Window.FetchAndOp] a swap.
@@ -39,14 +44,14 @@ func (w *Window[T]) Get(dst Buffer, rank int, at Region) {
 // Accumulate starts combining src into the region at of the given rank's part.
 // The operator must be one of this package's, since it runs on the target.
 func (w *Window[T]) Accumulate(src Buffer, rank int, at Region, op Op[T]) {
-	call, err := combining("Window.Accumulate", op)
+	call, err := combining("Window.Accumulate", kernelOf(op))
 	w.start(call.transferTo(rank), nil, &src, at, err)
 }
 
 // GetAccumulate is [Window.Accumulate] that also stores in dst what each
 // element was before.
 func (w *Window[T]) GetAccumulate(dst, src Buffer, rank int, at Region, op Op[T]) {
-	call, err := combining("Window.GetAccumulate", op)
+	call, err := combining("Window.GetAccumulate", kernelOf(op))
 	w.start(call.transferTo(rank), &dst, &src, at, err)
 }
 
@@ -55,7 +60,15 @@ func (w *Window[T]) GetAccumulate(dst, src Buffer, rank int, at Region, op Op[T]
 // can know whether it took effect, so the window is revoked. On a shared window
 // there is no such doubt: a call that ends with ctx has had no effect.
 func (w *Window[T]) FetchAndOp(ctx context.Context, v T, rank, index int, op Op[T]) (T, error) {
-	call, err := combining("Window.FetchAndOp", op)
+	kernel := kernelOf(op)
+	if (kernel == sumOfInt64 || kernel == sumOfUint64) && uint(index) <= math.MaxInt/8 && ctx.Err() == nil {
+		word := (*uint64)(unsafe.Pointer(&v))
+		if previous, done := w.lockFree.Add(rank, 8*index, *word); done {
+			*word = previous
+			return v, nil
+		}
+	}
+	call, err := combining("Window.FetchAndOp", kernel)
 	return w.fetch(ctx, call, rank, index, err, v)
 }
 
@@ -82,9 +95,9 @@ func (c atomicCall) transferTo(rank int) *rma.Transfer {
 	return &rma.Transfer{Name: c.name, Target: rank, Action: c.action, Op: c.op, Atomic: true}
 }
 
-func combining[T any](name string, op Op[T]) (atomicCall, error) {
+func combining(name string, kernel *reduce.Op) (atomicCall, error) {
 	call := atomicCall{name: name, action: rma.Combine}
-	switch kernel := kernelOf(op); {
+	switch {
 	case kernel == nil:
 		return call, invalid("op is nil")
 	case kernel == replaceKernel:
@@ -168,11 +181,17 @@ func (w *Window[T]) locate(t *rma.Transfer, at Region, count int) (err error) {
 func (w *Window[T]) fetch(ctx context.Context, call atomicCall, rank, index int, err error, operands ...T) (T, error) {
 	var previous [1]T
 	size := int(unsafe.Sizeof(previous))
-	if err != nil || size > rma.MaxAtomicSize || !w.holds(rank, index, 1) || ctx.Err() != nil {
+	if err != nil || size > rma.MaxAtomicSize || uint(index) > uint(math.MaxInt/size) || ctx.Err() != nil {
 		return w.fetchByTransfer(ctx, call, rank, index, err, operands)
 	}
 	var a rma.Access
 	a.Set(call.name, call.action, call.op, rank, index*size)
+	if w.lockFree.Update(&a, datatype.BytesOf(operands), datatype.BytesOf(previous[:])) {
+		return previous[0], nil
+	}
+	if !w.holds(rank, index, 1) {
+		return w.fetchByTransfer(ctx, call, rank, index, nil, operands)
+	}
 	tried, err := w.core.TryAtomic(ctx, &a, datatype.BytesOf(operands), datatype.BytesOf(previous[:]))
 	switch {
 	case !tried:
@@ -220,7 +239,13 @@ func (w *Window[T]) tryCopy(op string, action rma.Action, b *Buffer, rank int, a
 	size := int(unsafe.Sizeof(element))
 	plainBuffer := b.err == nil && !b.repeats && b.data.Layout == nil && b.data.Type == w.element
 	plainRegion := at.err == nil && at.elements == nil
-	if !plainBuffer || !plainRegion || !w.holds(rank, at.origin, len(b.data.Bytes)/size) {
+	if !plainBuffer || !plainRegion || at.origin > math.MaxInt/size {
+		return false
+	}
+	if w.lockFree.Copy(action, rank, at.origin*size, b.data.Bytes) {
+		return true
+	}
+	if !w.holds(rank, at.origin, len(b.data.Bytes)/size) {
 		return false
 	}
 	var a rma.Access

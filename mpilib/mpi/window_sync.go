@@ -9,6 +9,9 @@ import (
 // ctx ends first, the access goes on.
 func (w *Window[T]) Flush(ctx context.Context) error {
 	const op = "Window.Flush"
+	if w.lockFree.Flush() {
+		return nil
+	}
 	return w.c.callError(op, w.core.Flush(ctx, op))
 }
 

@@ -156,6 +156,7 @@ func (w *Window) Close(ctx context.Context, op string) error {
 	}
 	var mistake error
 	w.c.e.Lock()
+	w.access.EndLockFree()
 	if rank, held := w.access.ReleaseAll(); held {
 		mistake = mpierr.Invalid("the lock of rank %d is still held", rank)
 	}

@@ -25,6 +25,9 @@ func (w *Window) Start(t *rma.Transfer) {
 	}
 }
 
+// LockFree returns the calls that a program should try first, since they take no lock.
+func (w *Window) LockFree() *rma.LockFree { return w.access.LockFree() }
+
 // TryCopy starts a plain read or write of one run, which the target must have, if that needs
 // no Transfer. Otherwise the caller must use Start.
 func (w *Window) TryCopy(a *rma.Access, buffer []byte) bool {

@@ -93,6 +93,7 @@ func (w *Window) giveUp(target int) {
 // itself: this rank's, or with everyone set all. Any other is claimed by the first transfer that needs it,
 // so a rank links only to those that it uses.
 func (w *Window) LockAll(ctx context.Context, op string, everyone bool) error {
+	w.lockFree.close()
 	w.lockAll = true
 	w.claimOnce(w.comm.Rank())
 	for target := 0; everyone && target < w.comm.Size(); target++ {

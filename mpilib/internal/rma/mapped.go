@@ -24,6 +24,8 @@ const (
 type Part struct {
 	Bytes  []byte
 	holder *atomic.Uint32 // 1 + the rank that holds the spin lock, or 0
+
+	operand []byte // scratch, under the spin lock
 }
 
 // NewPart returns the part whose spin lock is in the SpinLockSize aligned bytes of lock, which begin as zeros.
@@ -35,7 +37,7 @@ func NewPart(memory, lock []byte) Part {
 func (p *Part) tryLock(rank int) (holder int, locked bool) {
 	for spins := 0; ; spins++ {
 		switch seen := p.holder.Load(); {
-		case seen == 0 && p.holder.CompareAndSwap(0, uint32(rank)+1):
+		case seen == 0 && p.lockIfFree(rank):
 			return rank, true
 		case seen != 0 && spins >= lockSpins:
 			return int(seen) - 1, false
@@ -44,19 +46,42 @@ func (p *Part) tryLock(rank int) (holder int, locked bool) {
 	}
 }
 
-func (p *Part) unlock() { p.holder.Store(0) }
+func (p *Part) lockIfFree(rank int) bool { return p.holder.CompareAndSwap(0, uint32(rank)+1) }
 
 func (p *Part) isHeldBy(rank int) bool { return p.holder.Load() == uint32(rank)+1 }
 
-// copyMapped reads or writes the start of memory.
-func (w *Window) copyMapped(action Action, buffer, memory []byte) {
-	if action == Read {
-		copy(buffer, memory)
-	} else {
-		copy(memory, buffer)
+// tryUpdate carries out an atomic access to one element, unless the spin lock stays taken.
+func (p *Part) tryUpdate(rank int, equal equality, a *Access, operand, previous []byte) bool {
+	element := p.Bytes[a.offset:][:len(previous)]
+	if _, locked := p.tryLock(rank); !locked {
+		return false
 	}
-	w.started++
-	if w.started%progressEvery == 0 {
+	p.operand = append(p.operand[:0], operand...) // or the caller's would move to the heap
+	copy(previous, element)
+	update(a.action, a.op, equal, element, p.operand)
+	p.unlock()
+	return true
+}
+
+// copyRun reads or writes the start of memory.
+func copyRun(action Action, buffer, memory []byte) {
+	dst, src := memory, buffer
+	if action == Read {
+		dst, src = buffer, memory
+	}
+	if len(buffer) == 8 { // the commonest length needs no call
+		*(*[8]byte)(dst) = [8]byte(src)
+	} else {
+		copy(dst, src)
+	}
+}
+
+// copyMapped is TryCopy for memory that this process has.
+func (w *Window) copyMapped(action Action, buffer, memory []byte) {
+	copyRun(action, buffer, memory)
+	if copies := &w.lockFree.copies; !copies.add(progressEvery) {
+		copies.set(0)
+		w.openLockFree()
 		w.comm.Engine().Progress()
 	}
 }
@@ -67,28 +92,27 @@ func (w *Window) updateMapped(a *Access, operand, previous []byte) bool {
 	if e.PeerErr(w.comm.Peer(a.target)) != nil {
 		return false
 	}
-	w.operand = append(w.operand[:0], operand...) // or the caller's would move to the heap
-	part := &w.mapped[a.target]
-	element := part.Bytes[a.offset:][:len(previous)]
-	if _, locked := part.tryLock(w.comm.Rank()); !locked {
+	if !w.mapped[a.target].tryUpdate(w.comm.Rank(), w.memory.Equal, a, operand, previous) {
 		return false
 	}
-	copy(previous, element)
-	w.memory.update(a.action, a.op, element, w.operand)
-	part.unlock()
-	w.started++
 	e.NoteProgress()
-	w.pollSometimes(a.target)
+	if !w.lockFree.updates.add(pollEvery) {
+		w.openLockFree()
+		w.poll(a.target)
+	}
 	return true
 }
 
-// pollSometimes may release the engine's lock for a moment.
+// pollSometimes is for an atomic call that did not wait.
 func (w *Window) pollSometimes(target int) {
-	w.unpolled++
-	if w.unpolled < pollEvery {
-		return
+	if !w.lockFree.updates.add(pollEvery) {
+		w.poll(target)
 	}
-	w.unpolled = 0
+}
+
+// poll may release the engine's lock for a moment.
+func (w *Window) poll(target int) {
+	w.lockFree.updates.set(0)
 	if !w.comm.Engine().Progress() {
 		w.comm.Idle(target)
 	}
@@ -144,7 +168,7 @@ func (r *receipt) applyAndUnlock(first *Transfer, part *Part) (err error) {
 	return err
 }
 
-// ping asks the holder of a part's spin lock for an empty answer, which it gives only outside an update.
+// ping asks the holder of a part's spin lock for an empty answer, and then tries the lock again.
 // So the wait is an ordinary one: it frees the CPU, ends if the holder dies, and shows in a stall report.
 func (w *Window) ping(holder int, q *queue, part *Part) {
 	q.ping = w.comm.PostRecv(engine.Service, &datatype.Buffer{}, holder, answerTag)

@@ -12,9 +12,9 @@ import (
 // Memory is what a rank exposes.
 type Memory struct {
 	Bytes     []byte
-	Dynamic   bool                   // it has no Bytes, but what [Window.Expose] adds
-	Equal     func(a, b []byte) bool // compares two elements; nil compares their bytes
-	Operators []*reduce.Op           // the binding's own, each numbered by its place
+	Dynamic   bool // it has no Bytes, but what [Window.Expose] adds
+	Equal     equality
+	Operators []*reduce.Op // the binding's own, each numbered by its place
 
 	regions regions
 	staged  []byte // scratch
@@ -39,7 +39,7 @@ func (mem *Memory) apply(m *message, previous []byte) ([]byte, error) {
 		if m.answer == answerBytes {
 			previous = append(previous, here...)
 		}
-		operand = mem.update(m.action, op, here, operand)
+		operand = update(m.action, op, mem.Equal, here, operand)
 		if !inPlace {
 			mem.scatter(here, runs[:used])
 		}
@@ -49,7 +49,7 @@ func (mem *Memory) apply(m *message, previous []byte) ([]byte, error) {
 }
 
 // update applies the start of operand to here, and returns the rest.
-func (mem *Memory) update(action Action, op *reduce.Op, here, operand []byte) []byte {
+func update(action Action, op *reduce.Op, equal equality, here, operand []byte) []byte {
 	switch action {
 	case Write:
 		return operand[copy(here, operand):]
@@ -57,7 +57,7 @@ func (mem *Memory) update(action Action, op *reduce.Op, here, operand []byte) []
 		op.Combine(here, here, operand)
 		return operand[len(here):]
 	case CompareAndSwap:
-		if mem.equal(here, operand[:len(here)]) {
+		if equal.holds(here, operand[:len(here)]) {
 			copy(here, operand[len(here):])
 		}
 	}
@@ -89,11 +89,14 @@ func (mem *Memory) operator(m *message) *reduce.Op {
 	return reduce.Builtin(m.op, m.element)
 }
 
-func (mem *Memory) equal(a, b []byte) bool {
-	if mem.Equal == nil {
+// An equality compares two elements. Nil compares their bytes.
+type equality func(a, b []byte) bool
+
+func (equal equality) holds(a, b []byte) bool {
+	if equal == nil {
 		return bytes.Equal(a, b)
 	}
-	return mem.Equal(a, b)
+	return equal(a, b)
 }
 
 // bounds returns those of the first run.

@@ -36,7 +36,8 @@ const (
 
 	answerTag = 0
 	grantTag  = 1
-	bulkTag   = 2                 // and up, to below signalTag
+	bulkTag   = 2 // and up, to below neverTag
+	neverTag  = signalTag - 1
 	signalTag = math.MaxInt32 - 1 // plus the Signal
 )
 

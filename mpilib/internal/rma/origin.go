@@ -28,12 +28,11 @@ type origin struct {
 	locked  map[int]bool // targets whose lock is claimed; true once Lock has it
 	lockAll bool         // each target's lock is claimed by the first transfer to it
 
-	bulks    int // so far, for their tags
-	unpolled int // atomic calls that did not wait, since one polled
+	bulks int // so far, for their tags
 
 	// Scratch.
-	runs, packet, operand, fetched []byte
-	pieces                         []piece
+	runs, packet, fetched []byte
+	pieces                []piece
 }
 
 // A queue holds the transfers to one target that have bytes left to send.
@@ -117,6 +116,7 @@ func (t *Transfer) keepOperand(memory []byte) {
 }
 
 func (w *Window) addPending(t *Transfer) {
+	w.lockFree.close()
 	t.w, t.number, t.slot = w, w.started, len(w.pending)
 	w.started++
 	w.pending = append(w.pending, t)
@@ -177,7 +177,8 @@ func (w *Window) wait(ctx context.Context, t *Transfer) error {
 
 // Refuse makes the next flush report err, which stopped a transfer from starting.
 func (w *Window) Refuse(err error) {
-	if w.err == nil {
+	if w.err == nil && err != nil {
+		w.lockFree.close()
 		w.err = err
 	}
 }

@@ -9,8 +9,8 @@
 // origin needs no message: it copies, or updates under the part's spin lock. After
 // a barrier, the ranks detach.
 //
-// Every exported method needs the engine's lock. The package does not check the
-// program's arguments, and does not synchronise ranks other than by its locks and signals.
+// Every exported method needs the engine's lock, except those of LockFree. The package does not check
+// the program's arguments, and does not synchronise ranks other than by its locks and signals.
 package rma
 
 import (
@@ -46,6 +46,7 @@ type Window struct {
 	detached bool
 
 	registration registration
+	lockFree     LockFree
 
 	origin
 }
@@ -56,9 +57,12 @@ func (t *Table) Attach(c *engine.Comm, memory Memory, mapped []Part) *Window {
 	if t.windows == nil {
 		t.windows = map[uint64]*Window{}
 		c.Engine().HandleActive(engine.TopicWindow, t.receive)
+		c.Engine().OnFailure(t.barLockFree)
+		c.Engine().OnGoodbye(t.barLockFree)
 	}
 	w := &Window{table: t, comm: c, memory: memory}
 	w.mapped, w.queues, w.locked = mapped, map[int]*queue{}, map[int]bool{}
+	w.lockFree = LockFree{parts: mapped, rank: c.Rank(), equal: memory.Equal}
 	t.windows[c.ID()] = w
 	return w
 }
@@ -66,6 +70,7 @@ func (t *Table) Attach(c *engine.Comm, memory Memory, mapped []Part) *Window {
 // Detach ends all access to the memory, and fails unfinished transfers. Nothing can take
 // memory from a device, so it waits, whatever has gone wrong, until none uses any.
 func (w *Window) Detach(op string, cause error) {
+	w.EndLockFree()
 	w.promoteShort()
 	w.detached = true
 	w.mapped, w.memory = nil, Memory{}

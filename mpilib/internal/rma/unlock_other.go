@@ -1,0 +1,5 @@
+//go:build !amd64 || race
+
+package rma
+
+func (p *Part) unlock() { p.holder.Store(0) }
