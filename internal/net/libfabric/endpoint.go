@@ -156,7 +156,11 @@ func (e *Endpoint) Receive(b []byte, r *Registration, context Context) error {
 
 // Read starts to fill b from a peer's registered memory.
 func (e *Endpoint) Read(b []byte, r *Registration, peer Address, address, key uint64, context Context) error {
-	return check(C.post_read(e.c, start(b), C.size_t(len(b)), r.descriptor, C.fi_addr_t(peer), C.uint64_t(address), C.uint64_t(key), context.c))
+	descriptor := r.descriptor
+	if e.c.mr_mode&C.FI_MR_LOCAL == 0 {
+		descriptor = 0 // a read cannot be cancelled, and would keep Close from ending a bound registration
+	}
+	return check(C.post_read(e.c, start(b), C.size_t(len(b)), descriptor, C.fi_addr_t(peer), C.uint64_t(address), C.uint64_t(key), context.c))
 }
 
 // Write is Read in the other direction. It completes once the peer has the bytes.

@@ -17,7 +17,7 @@ import (
 //
 // Neither side can take its buffer from the device, so a request that is abandoned is first
 // releasing. A receive waits for its read to end. A send asks for its region back with an
-// Invalidate frame, and waits for any answer.
+// Invalidate frame, and waits for any answer. If its peer is lost, it waits for the transport instead.
 
 // offer is what such an RTS has after its first rtsSize bytes.
 type offer struct {
@@ -143,27 +143,51 @@ func (end *readEnd) Transferred(err error) {
 
 // release is Abandon for a request whose buffer the device may be using. It returns false for any other.
 func (r *Request) release(err error) bool {
-	e, p := r.comm.e, r.peer
 	switch {
 	case r.state == reading:
 		r.state, r.abandoned = releasing, err
-	case r.state == releasing && !r.sending:
-	case r.region == nil:
-		return false
-	case p.gone || e.stopped || r.state == queued && !r.frame.begun:
-		r.closeRegion()
-		if r.state != releasing {
-			return false
+	case r.state == queued && !r.frame.begun:
+		r.closeRegion() // no peer has heard of it
+	case r.region != nil:
+		r.invalidate(err)
+		if r.peer.gone || r.comm.e.stopped {
+			r.closeUnanswered()
 		}
-		r.completeReleased(r.abandoned)
-	case r.state != releasing:
-		r.detach()
-		r.state, r.abandoned = releasing, err
-		p.invalidationsSent++
-		e.control(p, transport.Header{Kind: kindInvalidate, Context: r.id}, nil)
-		e.HastenBackground()
 	}
-	return true
+	return r.state == releasing || r.Done()
+}
+
+// invalidate asks for the region of a send back, unless it has.
+func (r *Request) invalidate(err error) {
+	if r.state == releasing {
+		return
+	}
+	e, p := r.comm.e, r.peer
+	r.detach()
+	r.state, r.abandoned = releasing, err
+	p.invalidationsSent++
+	e.control(p, transport.Header{Kind: kindInvalidate, Context: r.id}, nil)
+	e.HastenBackground()
+}
+
+// closeUnanswered leaves the end of a send to the transport. Its peer may live, and still be reading.
+func (r *Request) closeUnanswered() {
+	region, guarded := r.region.(transport.GuardedRegion)
+	if !guarded {
+		r.onAnswer(false)
+		return
+	}
+	r.region = nil
+	r.cancelled.quiet = 0 // or a review could revoke the communicator meanwhile
+	region.CloseLater((*offerEnd)(r))
+}
+
+// offerEnd is such a send as a transport.Completion.
+type offerEnd Request
+
+func (end *offerEnd) Transferred(error) {
+	r := (*Request)(end)
+	r.completeReleased(r.abandoned)
 }
 
 func (r *Request) completeReleased(err error) {

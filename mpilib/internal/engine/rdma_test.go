@@ -20,7 +20,9 @@ type device struct {
 	regions map[uint64][]byte
 	keys    uint64
 	reads   []*deviceRead
-	ended   bool // it has been disconnected
+	closing []func() // the calls of CloseLater
+	ended   bool     // it has been disconnected
+	guarded bool     // the peer's reads fail. Until then the peer knows nothing of that
 }
 
 type deviceRead struct {
@@ -36,6 +38,13 @@ type deviceRegion struct {
 
 func (r deviceRegion) Remote() transport.Remote { return transport.Remote{Key: r.key} }
 func (r deviceRegion) Close()                   { delete(r.d.regions, r.key) }
+
+func (r deviceRegion) CloseLater(done transport.Completion) {
+	r.d.closing = append(r.d.closing, func() {
+		r.Close()
+		done.Transferred(nil)
+	})
+}
 
 func (d *device) Register(memory []byte, _ bool) transport.Region {
 	d.keys++
@@ -62,10 +71,17 @@ func (d *device) Shutdown() {
 
 // move advances the oldest read, or fails them all once the link has ended.
 func (d *device) move() bool {
+	if d.ended {
+		d.guarded = true
+		for _, end := range d.closing {
+			end()
+		}
+		d.closing = nil
+	}
 	if len(d.reads) == 0 {
 		return false
 	}
-	if d.ended || d.peer.ended {
+	if d.ended || d.peer.guarded {
 		for _, r := range d.reads {
 			r.done.Transferred(errors.New("the link has ended"))
 		}
@@ -211,7 +227,7 @@ func giveUpAtRandom(t *testing.T, seed uint64, giveUp func(devicePair, int, *Req
 			p.wires[rank].room = []int{50, 4000, 30_000}[rng.IntN(3)]
 			p.comms[rank].e.advance()
 		} else {
-			p.devices[1].move()
+			p.devices[min(rng.IntN(4), 1)].move()
 		}
 		spoil()
 	}

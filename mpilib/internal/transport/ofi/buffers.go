@@ -5,6 +5,7 @@ package ofi
 import (
 	"errors"
 	"slices"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -40,8 +41,9 @@ type operation struct {
 
 	buffer       []byte
 	registration *libfabric.Registration
-	link         *link     // that a send is for
-	transfer     *transfer // that a piece belongs to
+	link         *link         // that a send is for
+	transfer     *transfer     // that a piece or a guard's read belongs to
+	posted       time.Duration // when a guard's read was
 }
 
 type operationKind uint8
@@ -59,13 +61,21 @@ func (t *Transport) newOperation(kind operationKind) *operation {
 	return op
 }
 
-// newBlock makes buffers outside Go's heap, whose pages stay the same for as long as they are registered.
+// mapMemory gives memory outside Go's heap, whose pages stay the same for as long as they are registered.
+func mapMemory(size int) ([]byte, error) {
+	return unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
+}
+
 func (t *Transport) newBlock(kind operationKind) ([]*operation, error) {
-	block, err := unix.Mmap(-1, 0, blockBuffers*bufferSize, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
+	block, err := mapMemory(blockBuffers * bufferSize)
 	if err != nil {
 		return nil, err
 	}
-	registration, err := t.endpoint.Register(block, libfabric.Messages)
+	access := libfabric.Messages
+	if kind == sendBuffer && t.endpoint.RMA {
+		access |= libfabric.LocalRead // for guards
+	}
+	registration, err := t.endpoint.Register(block, access)
 	if err != nil {
 		return nil, errors.Join(err, unix.Munmap(block))
 	}
@@ -81,6 +91,9 @@ func (t *Transport) newBlock(kind operationKind) ([]*operation, error) {
 
 func (t *Transport) makeBuffers() (err error) {
 	t.injected = make([]byte, maxInject)
+	if err := t.makeGuards(); err != nil {
+		return err
+	}
 	t.spare, err = t.newBlock(sendBuffer)
 	if err != nil {
 		return err

@@ -12,7 +12,7 @@ import (
 
 // The kinds of frame on a link's TCP connection. docs/internals/fabric.md gives their fields.
 const (
-	kindWelcome transport.Kind = 101 // the sender's token and address
+	kindWelcome transport.Kind = 101 // the sender's token, guard and address
 	kindQuery   transport.Kind = 102 // asks for a report
 	kindReport  transport.Kind = 103 // how many messages have come over the fabric
 	kindBroken  transport.Kind = 104 // the sender has given the link up
@@ -39,7 +39,8 @@ func (t *Transport) addLink(peer int) {
 		t.fail(l, errClosed)
 		return
 	}
-	t.tell(l, kindWelcome, t.token, append([]byte(t.endpoint.Format+"\n"), t.endpoint.Name...))
+	welcome := t.appendGuardName([]byte(t.endpoint.Format+"\n"), peer)
+	t.tell(l, kindWelcome, t.token, append(welcome, t.endpoint.Name...))
 }
 
 // tell reports whether the frame was taken. So few are sent that only a broken connection refuses one.
@@ -68,13 +69,14 @@ func (c *controlEngine) Deliver(peer int, h *transport.Header, payload []byte) {
 }
 
 func (t *Transport) onWelcome(l *link, token uint64, payload []byte) {
-	format, address, _ := bytes.Cut(payload, []byte("\n"))
-	if string(format) != t.endpoint.Format {
+	format, rest, _ := bytes.Cut(payload, []byte("\n"))
+	if string(format) != t.endpoint.Format || len(rest) < guardNameSize {
 		t.fail(l, fmt.Errorf("it uses libfabric's provider %.200s, and this rank %s; set FI_PROVIDER to one that both nodes have", format, t.endpoint.Format))
 		return
 	}
+	l.guard = decodeGuardName(rest)
 	var err error
-	l.address, err = t.endpoint.Insert(address)
+	l.address, err = t.endpoint.Insert(rest[guardNameSize:])
 	if err != nil {
 		t.fail(l, fmt.Errorf("libfabric refuses its address: %w", err))
 		return

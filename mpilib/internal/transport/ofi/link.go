@@ -32,6 +32,7 @@ type link struct {
 	standstill int  // reports in a row that have shown no more
 
 	linkTransfers
+	linkGuard
 }
 
 func (l *link) usable() bool { return l.welcomed && l.failure == nil }
@@ -51,6 +52,7 @@ func (t *Transport) fail(l *link, cause error) {
 		return
 	}
 	l.failure = cause
+	t.guards[l.peer] = guardSet
 	if !l.welcomed {
 		t.unwelcomed--
 	}

@@ -20,6 +20,7 @@ func TestALinkFailsOnlyIfNothingMovesBetweenReports(t *testing.T) {
 		"frames arrive, but no piece ends": {func(l *link) uint32 { l.pieces = 1; l.sent++; return l.sent }, true},
 	} {
 		tr := &Transport{endpoint: new(libfabric.Endpoint)}
+		tr.guards = make([]byte, 1)
 		l := &link{welcomed: true, tried: true}
 		for range 2 * reviews {
 			received := test.between(l)

@@ -4,7 +4,7 @@
 //
 // A rank has one reliable endpoint. Frames are copied through buffers that are registered
 // once (send.go, receive.go), and the engine's reads and writes go straight between the
-// programs' memories (rdma.go).
+// programs' memories (rdma.go, guard.go).
 //
 // A fabric neither proves who sent a message nor tells of a peer's end. So each link
 // also has a TCP connection (control.go), over which the peers prove the step's key, and
@@ -39,6 +39,8 @@ var (
 	_ transport.RDMA   = (*Transport)(nil)
 	_ transport.Prober = (*Transport)(nil)
 	_ transport.Pacer  = (*Transport)(nil)
+
+	_ transport.GuardedRegion = (*region)(nil)
 )
 
 // Transport implements [transport.Transport].
@@ -60,10 +62,11 @@ type Transport struct {
 	reviewed   time.Duration
 
 	operations []*operation // by the ID of their context, less one
-	blocks     [][]byte     // of the buffers
+	blocks     [][]byte     // of the buffers and the guards
 	sending
 	receiving
 	transfers
+	guarding
 	polling
 }
 

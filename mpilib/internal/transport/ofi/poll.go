@@ -87,9 +87,14 @@ func (t *Transport) Pace(on bool) { t.paced = on }
 // Hasten implements [transport.Pacer].
 func (t *Transport) Hasten() { t.quietUntil, t.controlDue = 0, true }
 
+// hasDeadline reports whether memory is waiting for a time to pass.
+func (t *Transport) hasDeadline() bool { return len(t.abandoned) > 0 || len(t.held) > 0 }
+
+func (t *Transport) idle() bool { return t.linked == 0 && !t.hasDeadline() }
+
 // Poll implements [transport.Transport].
 func (t *Transport) Poll() bool {
-	if t.linked == 0 && len(t.abandoned) == 0 && !t.controlDue || t.paced && t.now() < t.quietUntil {
+	if t.idle() && !t.controlDue || t.paced && t.now() < t.quietUntil {
 		return false
 	}
 	t.refused = false
@@ -106,6 +111,9 @@ func (t *Transport) Poll() bool {
 	}
 	if len(t.abandoned) > 0 {
 		moved = t.reviewAbandoned() || moved
+	}
+	if len(t.held) > 0 {
+		moved = t.closeHeld() || moved
 	}
 	if len(t.backlog) > 0 {
 		t.postBacklog()
@@ -152,7 +160,11 @@ func (t *Transport) complete(c libfabric.Completion) {
 		}
 		t.unposted = append(t.unposted, op)
 	case sendBuffer:
-		t.onSent(op, err)
+		if op.transfer != nil {
+			t.onGuardRead(op, err)
+		} else {
+			t.onSent(op, err)
+		}
 	case transferPiece:
 		t.onPiece(op, err)
 	}
@@ -181,11 +193,11 @@ func (t *Transport) Arm() bool {
 func (t *Transport) setTimer() {
 	waitsForRoom := t.refused || len(t.backlog) > 0 || len(t.unposted) > 0
 	switch {
-	case t.endpoint == nil || t.linked == 0 && len(t.abandoned) == 0:
+	case t.endpoint == nil || t.idle():
 		t.nap = 0
 	case t.endpoint.NeedsPolls && t.mayBeTransferring():
 		t.nap = min(max(2*t.nap, shortestNap), transferNap)
-	case t.endpoint.NeedsPolls || waitsForRoom || len(t.abandoned) > 0:
+	case t.endpoint.NeedsPolls || waitsForRoom || t.hasDeadline():
 		t.nap = min(max(2*t.nap, shortestNap), longestNap)
 	default:
 		t.nap = min(max(2*t.nap, firstLook), lastLook)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
+	"time"
 	"unsafe"
 
 	"github.com/gompi-hpc/gompi/internal/net/libfabric"
@@ -24,7 +25,7 @@ type region struct {
 	registration *libfabric.Registration
 	pinner       runtime.Pinner
 	writable     bool
-	among        map[*region]struct{} // the transport's regions, if peers may use this one
+	owner        *Transport
 }
 
 func (r *region) open(endpoint *libfabric.Endpoint, memory []byte, access libfabric.Access) bool {
@@ -49,7 +50,7 @@ func (r *region) Remote() transport.Remote {
 func (r *region) Close() {
 	r.registration.Close()
 	r.pinner.Unpin()
-	delete(r.among, r)
+	delete(r.owner.regions, r)
 }
 
 // Register implements [transport.RDMA].
@@ -58,7 +59,7 @@ func (t *Transport) Register(memory []byte, writable bool) transport.Region {
 	if writable {
 		access |= libfabric.RemoteWrite
 	}
-	r := &region{writable: writable, among: t.regions}
+	r := &region{writable: writable, owner: t}
 	if !r.open(t.endpoint, memory, access) {
 		return nil
 	}
@@ -74,6 +75,7 @@ type transfer struct {
 	rest    []byte           // what has not been posted
 	remote  transport.Remote // of that
 	pieces  int              // posted and not completed
+	filled  time.Duration    // when its latest piece of data ended
 	err     error
 	done    transport.Completion // nil once it has been called
 }
@@ -109,14 +111,20 @@ func (t *Transport) begin(peer int, x *transfer, access libfabric.Access) bool {
 	if l == nil || !l.usable() || !x.open(t.endpoint, x.rest, access) {
 		return false
 	}
-	x.link = l
+	x.owner, x.link = t, l
 	l.waiting = append(l.waiting, x)
 	if !l.backlogged && !t.postWaiting(l) {
-		l.backlogged = true
-		t.backlog = append(t.backlog, l)
+		t.postLater(l)
 	}
 	t.noteActivity()
 	return true
+}
+
+func (t *Transport) postLater(l *link) {
+	if !l.backlogged {
+		l.backlogged = true
+		t.backlog = append(t.backlog, l)
+	}
 }
 
 // mayBeTransferring leaves out windows, which are open for long with nobody using them.
@@ -157,6 +165,9 @@ func (t *Transport) postWaiting(l *link) bool {
 }
 
 func (t *Transport) postPiece(x *transfer) error {
+	if !x.writing && (len(x.rest) == 0 || t.now() >= x.link.recheckAt) {
+		return t.postGuardRead(x)
+	}
 	if len(t.sparePieces) == 0 {
 		t.sparePieces = append(t.sparePieces, t.newOperation(transferPiece))
 	}
@@ -170,12 +181,16 @@ func (t *Transport) postPiece(x *transfer) error {
 		return err
 	}
 	t.sparePieces = t.sparePieces[:len(t.sparePieces)-1]
-	op.transfer = x
 	x.rest = x.rest[n:]
 	x.remote.Address += uint64(n)
+	x.addPiece(op)
+	return nil
+}
+
+func (x *transfer) addPiece(op *operation) {
+	op.transfer = x
 	x.pieces++
 	x.link.pieces++
-	return nil
 }
 
 func (x *transfer) failure(cause error) error {
@@ -186,19 +201,28 @@ func (x *transfer) failure(cause error) error {
 }
 
 func (t *Transport) onPiece(op *operation, err error) {
-	x := op.transfer
-	op.transfer = nil
 	t.sparePieces = append(t.sparePieces, op)
+	op.transfer.filled = t.now()
+	t.endPiece(op, err)
+}
+
+func (t *Transport) endPiece(op *operation, err error) {
+	x, l := op.transfer, op.transfer.link
+	op.transfer = nil
 	x.pieces--
-	x.link.pieces--
-	x.link.pieceEnded = true
+	l.pieces--
+	l.pieceEnded = true
 	if err != nil {
-		t.fail(x.link, x.failure(err))
+		t.fail(l, x.failure(err))
 	}
-	// A peer that has lost the link has let its program change the memory.
-	x.err = x.link.failure
-	if x.pieces == 0 && len(x.rest) == 0 {
+	x.err = l.failure
+	switch {
+	case x.pieces > 0 || len(x.rest) > 0:
+	case x.err != nil || x.writing || x.filled < l.validUntil:
 		x.end()
+	default: // it needs the guard again
+		l.waiting = slices.Insert(l.waiting, 0, x)
+		t.postLater(l)
 	}
 }
 

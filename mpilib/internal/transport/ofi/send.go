@@ -73,11 +73,10 @@ func (t *Transport) send(l *link, h *transport.Header, segment []byte) error {
 	if l.buffers == buffersPerLink {
 		return libfabric.ErrAgain
 	}
-	if len(t.spare) == 0 {
-		t.starved = true
+	op := t.spareBuffer()
+	if op == nil {
 		return libfabric.ErrAgain
 	}
-	op := t.spare[len(t.spare)-1]
 	if err := t.endpoint.Send(t.fill(op.buffer[:length], l, h, segment), op.registration, l.address, op.context); err != nil {
 		return err
 	}
@@ -97,11 +96,24 @@ func (t *Transport) onSent(op *operation, err error) {
 	l := op.link
 	op.link = nil
 	l.buffers--
-	t.spare = append(t.spare, op)
-	t.starved, t.wasStarved = false, false
+	t.returnBuffer(op)
 	if err != nil {
 		t.fail(l, errSend(err))
 	}
+}
+
+// spareBuffer returns the last of them, or nil. The caller removes it once the provider has taken it.
+func (t *Transport) spareBuffer() *operation {
+	if len(t.spare) == 0 {
+		t.starved = true
+		return nil
+	}
+	return t.spare[len(t.spare)-1]
+}
+
+func (t *Transport) returnBuffer(op *operation) {
+	t.spare = append(t.spare, op)
+	t.starved, t.wasStarved = false, false
 }
 
 // relieveStarvation adds buffers while all are held for peers that are stopped or dead.

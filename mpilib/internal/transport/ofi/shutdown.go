@@ -160,6 +160,7 @@ func (t *Transport) Shutdown() {
 		t.abandonTransfers(l)
 	}
 	t.failed = nil
+	t.closeHeld()
 }
 
 func (t *Transport) sleep(limit time.Duration) {

@@ -21,7 +21,7 @@ static const struct profile profiles[] = {
 const struct profile *profile;
 
 /* The environment is read once, since getenv can crash while another thread changes it. */
-bool reports;
+bool reports, serves_late;
 static char directory[80];
 static uint64_t seed;
 static bool cache_is_off; /* a cache of registrations goes stale on Go's heap */
@@ -253,6 +253,7 @@ static int open_domain(struct fid_fabric *, struct fi_info *, struct fid_domain 
 	d->domain = (struct fid_domain){{FI_CLASS_DOMAIN, context, &object}, &calls, &region_calls};
 	d->random = seed << 16 | opened++;
 	TAILQ_INIT(&d->regions);
+	TAILQ_INIT(&d->closed_regions);
 	TAILQ_INIT(&d->links);
 	TAILQ_INIT(&d->operations);
 	TAILQ_INIT(&d->unexpected);
@@ -313,6 +314,7 @@ FI_EXT_INI
 {
 	static struct fi_provider provider = {FI_VERSION(1, 0), FI_VERSION(1, 17), .getinfo = get_info, .fabric = open_fabric};
 	reports = *setting("FI_STRICT_REPORT");
+	serves_late = *setting("FI_STRICT_LATE");
 	snprintf(directory, sizeof directory, "%s", setting("FI_STRICT_DIR"));
 	seed = strtoull(setting("FI_STRICT_SEED"), NULL, 10);
 	cache_is_off = strcmp(setting("FI_MR_CACHE_MAX_COUNT"), "0") == 0;

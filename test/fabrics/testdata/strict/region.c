@@ -32,6 +32,7 @@ static int close_region(struct fid *fid)
 	TAILQ_FOREACH(op, &d->operations, entry)
 		REQUIRE(op->desc != r, "a region is closed while an operation uses it");
 	TAILQ_REMOVE(&d->regions, r, entry);
+	TAILQ_INSERT_HEAD(&d->closed_regions, r, entry);
 	return 0;
 }
 
@@ -115,6 +116,10 @@ char *find_remote(struct device *d, const struct header *h)
 {
 	REQUIRE(h->key != FI_KEY_NOTAVAIL, "a peer uses a key that was read before its region was enabled");
 	struct region *r = with_key(d, h->key);
+	if (!r && serves_late && h->kind == READ)
+		TAILQ_FOREACH(r, &d->closed_regions, entry)
+			if (r->key == h->key)
+				break;
 	REQUIRE(r && r->enabled, "a peer uses the key of no open region");
 	uint64_t offset = h->at - (demands(FI_MR_VIRT_ADDR) ? (uintptr_t)r->start : 0);
 	REQUIRE(covers(r, offset, h->total), "a peer reaches outside a region, which is addressed by %s",

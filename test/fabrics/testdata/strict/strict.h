@@ -9,6 +9,8 @@
  *   FI_STRICT_DIR     the directory
  *   FI_STRICT_SEED    decides the delays, the refusals and the order of completions
  *   FI_STRICT_REPORT  if set, an endpoint prints a line for its first operation of each kind
+ *   FI_STRICT_LATE    if set, a peer can still read a region that is closed, as it can on a provider in
+ *                     software if the read has begun, and on a device if the key has been given out again
  *
  * A domain has one endpoint, one queue and one address table. Calls that gompi does not make are missing.
  */
@@ -40,7 +42,7 @@ struct profile {
 };
 
 extern const struct profile *profile;
-extern bool reports;
+extern bool reports, serves_late;
 
 /* An endpoint's address, which is also the name of its socket. */
 struct name {
@@ -122,7 +124,7 @@ struct device {
 	size_t peer_count;
 	size_t sending, receiving; /* operations that take up each queue */
 	bool has_posted[REPLY];
-	TAILQ_HEAD(, region) regions;
+	TAILQ_HEAD(, region) regions, closed_regions;
 	TAILQ_HEAD(, link) links;
 	TAILQ_HEAD(, operation) operations;
 	TAILQ_HEAD(, packet) unexpected;
