@@ -107,6 +107,8 @@ func errNoProvider(cause error) error {
 		return fmt.Errorf("libfabric %s cannot list its providers: %w", library.version, cause)
 	case named != "":
 		return fmt.Errorf("libfabric %s has no provider for FI_PROVIDER=%.100q that offers %s; see what fi_info lists", library.version, named, needed)
+	case isSet("FI_PROVIDER"):
+		return fmt.Errorf("FI_PROVIDER is set but empty, so libfabric %s allows no provider; unset it, or name one", library.version)
 	}
 	return fmt.Errorf("libfabric %s has no provider that offers %s; see what fi_info lists", library.version, needed)
 }

@@ -87,10 +87,14 @@ func load() error {
 var cacheWasOff = variable("FI_MR_CACHE_MAX_COUNT") == "0"
 
 // variable reads C's environment, which a C program may have changed since Go copied it.
-func variable(name string) string {
+func variable(name string) string { return C.GoString(getenv(name)) }
+
+func isSet(name string) bool { return getenv(name) != nil }
+
+func getenv(name string) *C.char {
 	key := C.CString(name)
 	defer C.free(unsafe.Pointer(key))
-	return C.GoString(C.getenv(key))
+	return C.getenv(key)
 }
 
 func setVariable(name, value string, overwrite bool) (undo func()) {

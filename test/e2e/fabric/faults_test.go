@@ -32,7 +32,7 @@ func TestAKilledPeerIsNamed(t *testing.T) {
 			said := c.Run(t, "sh", "-c", "cat rank.*; rm rank.*").OK(t)
 			named := count("rank 0 got: .*rank 1 on n2", said)
 			if config.Provider == fabrics.RxD1.Provider { // it never ends a read, so the job has to end
-				named = max(named, count("lost rank 1 .*does not give the buffer back", said))
+				named = max(named, count("lost rank 1 on n2 .*does not give the buffer back", said))
 			}
 			if named != 1 || strings.Contains(said, fabrics.Breach) {
 				t.Errorf("killed while %s: %s%v", state, said, r)

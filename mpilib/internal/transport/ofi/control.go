@@ -12,7 +12,7 @@ import (
 
 // The kinds of frame on a link's TCP connection. docs/internals/fabric.md gives their fields.
 const (
-	kindWelcome transport.Kind = 101 // the sender's token, guard and address
+	kindWelcome transport.Kind = 101 // the sender's token, node, guard and address
 	kindQuery   transport.Kind = 102 // asks for a report
 	kindReport  transport.Kind = 103 // how many messages have come over the fabric
 	kindBroken  transport.Kind = 104 // the sender has given the link up
@@ -39,7 +39,7 @@ func (t *Transport) addLink(peer int) {
 		t.fail(l, errClosed)
 		return
 	}
-	welcome := t.appendGuardName([]byte(t.endpoint.Format+"\n"), peer)
+	welcome := t.appendGuardName([]byte(t.endpoint.Format+"\n"+t.config.Host+"\n"), peer)
 	t.tell(l, kindWelcome, t.token, append(welcome, t.endpoint.Name...))
 }
 
@@ -70,11 +70,12 @@ func (c *controlEngine) Deliver(peer int, h *transport.Header, payload []byte) {
 
 func (t *Transport) onWelcome(l *link, token uint64, payload []byte) {
 	format, rest, _ := bytes.Cut(payload, []byte("\n"))
+	host, rest, _ := bytes.Cut(rest, []byte("\n"))
 	if string(format) != t.endpoint.Format || len(rest) < guardNameSize {
 		t.fail(l, fmt.Errorf("it uses libfabric's provider %.200s, and this rank %s; set FI_PROVIDER to one that both nodes have", format, t.endpoint.Format))
 		return
 	}
-	l.guard = decodeGuardName(rest)
+	l.host, l.guard = string(host), decodeGuardName(rest)
 	var err error
 	l.address, err = t.endpoint.Insert(rest[guardNameSize:])
 	if err != nil {

@@ -39,6 +39,14 @@ func (o *offer) beginRead() *transporttest.Outcome {
 	return read
 }
 
+// post gives the provider all pieces of the reads, without a poll of the owner.
+func (o *offer) post() {
+	for len(o.reader.backlog) > 0 {
+		o.reader.pollFabric()
+		o.reader.postBacklog()
+	}
+}
+
 // step polls only the fabric, so that the reader hears nothing over TCP.
 func (o *offer) step() {
 	o.owner.pollFabric()
@@ -109,10 +117,7 @@ func TestOnlyASlowReadAsksForTheGuardAfterItsData(t *testing.T) {
 		l := o.reader.links.Get(0)
 		began := o.reader.now()
 		read := o.beginRead()
-		for len(l.waiting) > 0 {
-			o.reader.pollFabric()
-			o.reader.postBacklog()
-		}
+		o.post()
 		if l.pieces < 2 || l.recheckAt <= began {
 			t.Fatalf("%d pieces left before the owner had answered any, want the guard's and the data's", l.pieces)
 		}

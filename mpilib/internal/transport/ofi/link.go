@@ -11,7 +11,8 @@ import (
 // link is this rank's side of a pair.
 type link struct {
 	peer     int
-	welcomed bool // address and token are known
+	welcomed bool // host, address and token are known
+	host     string
 	address  libfabric.Address
 	token    uint64
 	failure  error

@@ -70,3 +70,30 @@ func TestAnEndpointThatCannotBeEnabledIsAnError(t *testing.T) {
 		}
 	})
 }
+
+func TestAnEmptyProviderVariableIsNamed(t *testing.T) {
+	fabrics.Each(t, []fabrics.Config{fabrics.RxM1, fabrics.RxM2}, func(t *testing.T, _ fabrics.Config) {
+		t.Setenv("FI_PROVIDER", "")
+		if _, err := libfabric.Choose(libfabric.Wanted{Loopback: true}); err == nil || !strings.Contains(err.Error(), "FI_PROVIDER is set but empty") {
+			t.Errorf("got %v", err)
+		}
+	})
+}
+
+// The stand-in never ends a read from a peer that is not polled.
+func TestATransferThatNeverEndsNamesItsPeersNode(t *testing.T) {
+	fabrics.Each(t, []fabrics.Config{fabrics.StrictVerbs}, func(t *testing.T, _ fabrics.Config) {
+		o, failure := newOffer(t), make(chan error)
+		o.reader.config.Fail = func(err error) { failure <- err }
+		read := o.beginRead()
+		o.post()
+		o.reader.Disconnect(0, false)
+		for read.Calls == 0 {
+			o.reader.Poll()
+			o.reader.born = o.reader.born.Add(-waitAfterLoss)
+		}
+		if err := <-failure; !strings.HasPrefix(err.Error(), "lost rank 0 on n1 in mid-transfer") {
+			t.Errorf("the job ends with: %v", err)
+		}
+	})
+}

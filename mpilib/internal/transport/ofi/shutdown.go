@@ -100,7 +100,8 @@ func (t *Transport) reviewAbandoned() bool {
 	l := t.abandoned[i]
 	t.abandoned = slices.Delete(t.abandoned, i, i+1)
 	if l.pieces > 0 && !l.ended {
-		t.giveUp(fmt.Errorf("lost rank %d in mid-transfer (%w), and libfabric's provider %s does not give the buffer back", l.peer, l.failure, t.endpoint.Choice.Provider.Name))
+		t.giveUp(fmt.Errorf("lost rank %d on %s in mid-transfer (%w), and libfabric's provider %s does not give the buffer back",
+			l.peer, l.host, l.failure, t.endpoint.Choice.Provider.Name))
 		return true
 	}
 	t.endPostedTransfers(l, l.failure)
