@@ -12,6 +12,7 @@ import (
 	"github.com/gompi-hpc/gompi/internal/goruntime"
 	"github.com/gompi-hpc/gompi/internal/net/libfabric"
 	"github.com/gompi-hpc/gompi/internal/net/netif"
+	"github.com/gompi-hpc/gompi/mpilib/internal/transport"
 )
 
 const (
@@ -37,8 +38,7 @@ type polling struct {
 	nap          time.Duration
 	rounds       uint
 	controlDue   bool
-	paced        bool
-	quietUntil   time.Duration
+	transport.Pacing
 }
 
 func (t *Transport) openDescriptor() (err error) {
@@ -81,11 +81,11 @@ func (t *Transport) DeviceDescriptor() int {
 	return t.endpoint.Descriptor
 }
 
-// Pace implements [transport.Pacer].
-func (t *Transport) Pace(on bool) { t.paced = on }
-
 // Hasten implements [transport.Pacer].
-func (t *Transport) Hasten() { t.quietUntil, t.controlDue = 0, true }
+func (t *Transport) Hasten() {
+	t.Pacing.Hasten()
+	t.controlDue = true
+}
 
 // hasDeadline reports whether memory is waiting for a time to pass.
 func (t *Transport) hasDeadline() bool { return len(t.abandoned) > 0 || len(t.held) > 0 }
@@ -94,7 +94,7 @@ func (t *Transport) idle() bool { return t.linked == 0 && !t.hasDeadline() }
 
 // Poll implements [transport.Transport].
 func (t *Transport) Poll() bool {
-	if t.idle() && !t.controlDue || t.paced && t.now() < t.quietUntil {
+	if t.idle() && !t.controlDue || t.Paced() && t.Skips(t.now()) {
 		return false
 	}
 	t.refused = false
@@ -121,8 +121,8 @@ func (t *Transport) Poll() bool {
 	switch {
 	case moved:
 		t.nap = 0
-	case t.paced:
-		t.quietUntil = t.now() + paceInterval
+	case t.Paced():
+		t.SkipUntil(t.now() + paceInterval)
 	}
 	return moved
 }

@@ -147,7 +147,8 @@ func (t *Transport) Shutdown() {
 	if t.armed {
 		t.Disarm()
 	}
-	t.stopping, t.paced = true, false
+	t.stopping = true
+	t.Pace(false)
 	for deadline := t.now() + waitToClose; t.endpoint != nil && t.ask((*link).unconfirmed) && t.now() < deadline; {
 		t.controlDue = true
 		if !t.Poll() {

@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/gompi-hpc/gompi/internal/net/socket"
+	"github.com/gompi-hpc/gompi/mpilib/internal/transport"
 )
 
 const (
@@ -39,7 +40,7 @@ func (t *Transport) Poll() (moved bool) {
 	switch {
 	case t.hot == nil && t.watched == 0:
 		return moved
-	case t.paced:
+	case t.Paced():
 		moved = t.pollPaced() || moved
 	default:
 		moved = t.pollLinks() || moved
@@ -50,31 +51,29 @@ func (t *Transport) Poll() (moved bool) {
 	return moved
 }
 
-// pacing spares the waits for shared memory most of Poll's system calls. It goes by the
-// clock and not by a count, since a program may compute for long between two polls.
+// pacing spares the waits for shared memory most of Poll's system calls.
 type pacing struct {
-	paced      bool
-	quietUntil time.Duration
-	interval   time.Duration
+	transport.Pacing
+	interval time.Duration
 }
 
 // expectTraffic keeps the delay of a frame a small part of the time since the last.
 func (p *pacing) expectTraffic() { p.interval = shortestInterval }
 
-// Pace implements [transport.Pacer].
-func (t *Transport) Pace(on bool) { t.paced = on }
-
 // Hasten implements [transport.Pacer].
-func (t *Transport) Hasten() { t.quietUntil, t.round = 0, coldEvery-1 }
+func (t *Transport) Hasten() {
+	t.Pacing.Hasten()
+	t.round = coldEvery - 1
+}
 
 func (t *Transport) pollPaced() bool {
-	if t.clock() < t.quietUntil {
+	if t.Skips(t.clock()) {
 		return false
 	}
 	if t.pollLinks() {
 		return true
 	}
-	t.quietUntil = t.clock() + t.interval
+	t.SkipUntil(t.clock() + t.interval)
 	t.interval = min(t.interval+t.interval/intervalGrowth, longestInterval)
 	return false
 }
@@ -84,7 +83,7 @@ func (t *Transport) pollLinks() (moved bool) {
 		l.retrying, l.blocked = l.blocked, false // trying costs no more than asking
 		moved = t.receive(l)
 		t.round++
-		if t.round%coldEvery != 0 && !t.paced {
+		if t.round%coldEvery != 0 && !t.Paced() {
 			return moved
 		}
 	}
