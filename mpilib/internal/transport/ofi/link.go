@@ -119,10 +119,20 @@ func (t *Transport) ask(inDoubt func(*link) bool) (found bool) {
 	return found
 }
 
+// hasMoved compares a report with the last.
+func (l *link) hasMoved(received uint32) bool {
+	switch {
+	case l.pieceEnded:
+		return true
+	case l.pieces > 0: // frames that get through beside a transfer do not show that it moves
+		return !l.hadPieces
+	}
+	return received != l.reported
+}
+
 func (t *Transport) onReport(l *link, received uint32) {
 	l.asking = false
-	// Frames that get through beside a transfer do not show that it moves.
-	moved := l.pieceEnded || received != l.reported && l.pieces == 0 || !l.hadPieces && l.pieces > 0
+	moved := l.hasMoved(received)
 	l.reported = received
 	l.pieceEnded, l.hadPieces = false, l.pieces > 0
 	if moved {

@@ -73,7 +73,7 @@ type Transport struct {
 func open(engine transport.Engine, config transport.Config) (transport.Transport, error) {
 	t := &Transport{engine: engine, config: config, born: time.Now()}
 	t.epoll, t.timer = -1, -1
-	t.regions = map[*region]struct{}{}
+	t.offers, t.windows = map[*region]struct{}{}, map[*region]struct{}{}
 	var token [8]byte
 	_, _ = rand.Read(token[:]) // it cannot fail
 	t.token = binary.NativeEndian.Uint64(token[:])

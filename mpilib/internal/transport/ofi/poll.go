@@ -21,21 +21,21 @@ const (
 	// While paced, a queue that had nothing is left alone for this long.
 	paceInterval = 2 * time.Microsecond
 
-	// A sleeper is woken by a timer too, for the work that no descriptor shows. Each sleep in which
-	// nothing happens doubles the next, up to longestNap if such work is known to be there.
-	shortestNap = 25 * time.Microsecond
-	longestNap  = 8 * time.Millisecond
-	// While a transfer may be under way, polls move bytes though nothing completes.
-	transferNap = 400 * time.Microsecond
-	// Otherwise the timer only covers connections that are being made, from firstLook to lastLook.
-	firstLook = time.Millisecond
-	lastLook  = time.Second
+	// A sleeper is woken by a timer too. Each sleep in which nothing happens doubles the next.
+	// These are the bounds while there is work that no descriptor shows.
+	shortestSleep = 25 * time.Microsecond
+	longestSleep  = 8 * time.Millisecond
+	// This replaces the second while a transfer may be under way, since polls then move bytes though nothing completes.
+	longestTransferSleep = 400 * time.Microsecond
+	// These are the bounds while no such work is known. The timer then covers connections that the provider is making.
+	shortestIdleSleep = time.Millisecond
+	longestIdleSleep  = time.Second
 )
 
 type polling struct {
 	epoll, timer int
 	armed        bool
-	nap          time.Duration
+	sleepTime    time.Duration
 	rounds       uint
 	controlDue   bool
 	transport.Pacing
@@ -120,7 +120,7 @@ func (t *Transport) Poll() bool {
 	}
 	switch {
 	case moved:
-		t.nap = 0
+		t.sleepTime = 0
 	case t.Paced():
 		t.SkipUntil(t.now() + paceInterval)
 	}
@@ -172,7 +172,7 @@ func (t *Transport) complete(c libfabric.Completion) {
 
 // noteActivity follows a new operation, which may need polls to go on.
 func (t *Transport) noteActivity() {
-	t.nap = 0
+	t.sleepTime = 0
 	if t.armed {
 		t.setTimer()
 	}
@@ -194,15 +194,15 @@ func (t *Transport) setTimer() {
 	waitsForRoom := t.refused || len(t.backlog) > 0 || len(t.unposted) > 0
 	switch {
 	case t.endpoint == nil || t.idle():
-		t.nap = 0
+		t.sleepTime = 0
 	case t.endpoint.NeedsPolls && t.mayBeTransferring():
-		t.nap = min(max(2*t.nap, shortestNap), transferNap)
+		t.sleepTime = min(max(2*t.sleepTime, shortestSleep), longestTransferSleep)
 	case t.endpoint.NeedsPolls || waitsForRoom || t.hasDeadline():
-		t.nap = min(max(2*t.nap, shortestNap), longestNap)
+		t.sleepTime = min(max(2*t.sleepTime, shortestSleep), longestSleep)
 	default:
-		t.nap = min(max(2*t.nap, firstLook), lastLook)
+		t.sleepTime = min(max(2*t.sleepTime, shortestIdleSleep), longestIdleSleep)
 	}
-	_ = goruntime.SetTimer(t.timer, t.nap) // it fails only for a bad argument
+	_ = goruntime.SetTimer(t.timer, t.sleepTime) // it fails only for a bad argument
 }
 
 // Disarm implements [transport.Transport].

@@ -24,7 +24,6 @@ const (
 type region struct {
 	registration *libfabric.Registration
 	pinner       runtime.Pinner
-	writable     bool
 	owner        *Transport
 }
 
@@ -50,20 +49,21 @@ func (r *region) Remote() transport.Remote {
 func (r *region) Close() {
 	r.registration.Close()
 	r.pinner.Unpin()
-	delete(r.owner.regions, r)
+	delete(r.owner.offers, r)
+	delete(r.owner.windows, r)
 }
 
 // Register implements [transport.RDMA].
 func (t *Transport) Register(memory []byte, writable bool) transport.Region {
-	access := libfabric.RemoteRead
+	access, regions := libfabric.RemoteRead, t.offers
 	if writable {
-		access |= libfabric.RemoteWrite
+		access, regions = libfabric.RemoteRead|libfabric.RemoteWrite, t.windows
 	}
-	r := &region{writable: writable, owner: t}
+	r := &region{owner: t}
 	if !r.open(t.endpoint, memory, access) {
 		return nil
 	}
-	t.regions[r] = struct{}{}
+	regions[r] = struct{}{}
 	return r
 }
 
@@ -82,9 +82,12 @@ type transfer struct {
 
 // transfers is the part of a Transport that they need.
 type transfers struct {
-	regions     map[*region]struct{} // so that one which its owner drops lasts until the endpoint closes
-	backlog     []*link              // those with waiting transfers
-	abandoned   []*link              // those that are lost, while the provider may use memory for them
+	// The regions that peers may only read, and those that they may write too. One that is dropped lasts until the endpoint closes.
+	offers, windows map[*region]struct{}
+
+	unfinished  int     // transfers
+	backlog     []*link // those with waiting transfers
+	abandoned   []*link // those that are lost, while the provider may use memory for them
 	sparePieces []*operation
 }
 
@@ -112,6 +115,7 @@ func (t *Transport) begin(peer int, x *transfer, access libfabric.Access) bool {
 		return false
 	}
 	x.owner, x.link = t, l
+	t.unfinished++
 	l.waiting = append(l.waiting, x)
 	if !l.backlogged && !t.postWaiting(l) {
 		t.postLater(l)
@@ -128,14 +132,7 @@ func (t *Transport) postLater(l *link) {
 }
 
 // mayBeTransferring leaves out windows, which are open for long with nobody using them.
-func (t *Transport) mayBeTransferring() bool {
-	for r := range t.regions {
-		if !r.writable {
-			return true
-		}
-	}
-	return slices.ContainsFunc(t.operations, func(op *operation) bool { return op.transfer != nil && op.transfer.done != nil })
-}
+func (t *Transport) mayBeTransferring() bool { return len(t.offers) > 0 || t.unfinished > 0 }
 
 func (t *Transport) postBacklog() {
 	t.backlog = slices.DeleteFunc(t.backlog, func(l *link) bool {
@@ -233,6 +230,7 @@ func (x *transfer) end() {
 		return
 	}
 	x.done = nil
+	x.owner.unfinished--
 	x.Close()
 	done.Transferred(x.err)
 }

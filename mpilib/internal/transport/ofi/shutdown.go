@@ -73,9 +73,7 @@ func (t *Transport) abandonTransfers(l *link) {
 	if !l.ended {
 		l.deadline = t.now() + waitAfterLoss
 	}
-	for r := range t.regions {
-		l.mayWrite = l.mayWrite || r.writable
-	}
+	l.mayWrite = len(t.windows) > 0
 	if l.usesMemory() {
 		t.abandoned = append(t.abandoned, l)
 	}
@@ -131,7 +129,10 @@ func (t *Transport) closeEndpoint(cause error) {
 	t.endpoint.Close()
 	t.endpoint = nil
 	t.abandoned = nil
-	for r := range t.regions {
+	for r := range t.offers {
+		r.Close()
+	}
+	for r := range t.windows {
 		r.Close()
 	}
 	for l := range t.links.Values() {
