@@ -70,7 +70,7 @@ func TestARankThatOnlyPollsIsStalled(t *testing.T) {
 
 func TestARankThatWorksBetweenTestsIsNotStalled(t *testing.T) {
 	t.Parallel()
-	for _, how := range []string{"short-work", "work-and-sleep", "read", "thread"} {
+	for _, how := range []string{"short-work", "work-and-sleep", "read", "thread", "starved-thread"} {
 		t.Run(how, func(t *testing.T) {
 			t.Parallel()
 			args := launch("gompi run -n 2", standardABI(t).command(t, "polling.c", how))

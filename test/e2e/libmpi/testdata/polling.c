@@ -1,7 +1,10 @@
 /* Loops of tests and probes on two ranks. The argument chooses one, and the test finds its line by the comment. */
+#define _GNU_SOURCE
 #include <pthread.h>
+#include <sched.h>
 #include <stdatomic.h>
 #include <stdint.h>
+#include <sys/resource.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
@@ -22,8 +25,19 @@ static void compute(double seconds)
 		continue;
 }
 
+/* A thread that the caller starts afterwards must share its CPU. */
+static void keep_to_this_cpu(void)
+{
+	cpu_set_t cpus;
+	CPU_ZERO(&cpus);
+	CPU_SET(sched_getcpu(), &cpus);
+	CHECK(sched_setaffinity(0, sizeof cpus, &cpus) == 0);
+}
+
 static void *compute_until_stopped(void *unused)
 {
+	if (is("starved-thread"))
+		CHECK(setpriority(PRIO_PROCESS, gettid(), 19) == 0);
 	while (!stop)
 		continue;
 	return unused;
@@ -64,12 +78,14 @@ static void deadlock(void)
 static void work_between_tests(void)
 {
 	const struct itimerspec often = {{0, 5000000}, {0, 5000000}};
-	int done = 0, timer = timerfd_create(CLOCK_MONOTONIC, 0), threaded = is("thread") && rank == 0;
+	int done = 0, timer = timerfd_create(CLOCK_MONOTONIC, 0), threaded = strstr(chosen, "thread") && rank == 0;
 	int computes = is("short-work"), sleeps = is("work-and-sleep"), reads = is("read");
 	uint64_t ticks;
 	pthread_t thread;
 	MPI_Request request;
 	CHECK(timerfd_settime(timer, 0, &often, NULL) == 0);
+	if (threaded && is("starved-thread"))
+		keep_to_this_cpu();
 	if (threaded)
 		CHECK(pthread_create(&thread, NULL, compute_until_stopped, NULL) == 0);
 	if (rank == 1)
