@@ -35,6 +35,6 @@ func (s *session) heat() {
 	}
 	s.Tables = []report.Table{s.comparison("Communication per step", rows)}
 	mean, worst := report.Overall(s.Tables...)
-	s.check("Heat solver's communication: geometric mean", report.Times, mean, 1)
+	s.check("Heat solver's communication: geometric mean", report.Times, mean, 0.85)
 	s.check("Heat solver's communication: worst row", report.Times, worst, 1)
 }

@@ -19,7 +19,7 @@ func mainTrials() []trial {
 func (s *session) mainPace() pace { return pace{s.rounds(9), 15 * time.Millisecond} }
 
 // messages measures the twelve main rows over one transport, beside the machine's limits.
-func (s *session) messages(l layout, meanLimit float64) {
+func (s *session) messages(l layout, worstLimit float64) {
 	const bareName = "no MPI"
 	list := s.wanted(s.Name, mainTrials())
 	if len(list) == 0 {
@@ -40,8 +40,12 @@ func (s *session) messages(l layout, meanLimit float64) {
 		s.Tables = append(s.Tables, table)
 	})
 	mean, worst := report.Overall(s.Tables...)
-	s.check(fmt.Sprintf("%s: geometric mean of %d rows", s.Title, len(list)), report.Times, mean, meanLimit)
-	s.check(s.Title+": worst row", report.Times, worst, 1.10)
+	s.check(fmt.Sprintf("%s: geometric mean of %d rows", s.Title, len(list)), report.Times, mean, 0.55)
+	s.check(s.Title+": worst row", report.Times, worst, worstLimit)
+	if l == sharedMemory && len(s.Tables) > 0 && list[0].name() == "latency 8 B" {
+		samples := s.Tables[0].Rows[0].Samples
+		s.check(s.Title+": latency 8 B against no MPI", report.Times, report.Ratio(samples[Ours], samples[bareName]), 2)
+	}
 }
 
 // delay measures how long nonblocking sends take to arrive while their sender computes.
@@ -85,8 +89,9 @@ func (s *session) collectives() {
 			s.Tables = append(s.Tables, s.comparison(l.String(), rows))
 		})
 	}
-	mean, _ := report.Overall(s.Tables...)
+	mean, worst := report.Overall(s.Tables...)
 	s.check("Collectives: geometric mean", report.Times, mean, 0.70)
+	s.check("Collectives: worst row", report.Times, worst, 1.10)
 	for _, t := range s.Tables {
 		mean, _ := report.Overall(t)
 		s.check("Collectives: "+t.Caption, report.Times, mean, 0)

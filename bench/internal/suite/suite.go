@@ -37,8 +37,8 @@ type Section struct {
 
 // Sections lists the parts in the order in which they run.
 var Sections = []Section{
-	{"shm", "Shared memory", 1, []string{"traffic", "bare"}, func(s *session) { s.messages(sharedMemory, 0.70) }},
-	{"tcp", "TCP between nodes", 2, []string{"traffic", "bare"}, func(s *session) { s.messages(network, 0.80) }},
+	{"shm", "Shared memory", 1, []string{"traffic", "bare"}, func(s *session) { s.messages(sharedMemory, 0.9) }},
+	{"tcp", "TCP between nodes", 2, []string{"traffic", "bare"}, func(s *session) { s.messages(network, 1.0) }},
 	{"ofi", "libfabric between nodes", 2, []string{"traffic", "traffic-ofi", "fabric"}, (*session).fabric},
 	{"delay", "Delay of nonblocking sends", 2, []string{"traffic"}, (*session).delay},
 	{"sweep", "All sizes", 2, []string{"traffic"}, (*session).sweep},
