@@ -100,6 +100,14 @@ static void prepare_to_finalize(int rank, int size)
 		require(read(pmi, &reply, 1) == 1, "to leave PMI's barrier");
 }
 
+/* MPICH can crash when it talks to a rank that has gone, which would be a second fault. So only rank 1 returns. */
+static void leave_to_rank_1(int rank, int size)
+{
+	prepare_to_finalize(rank, size);
+	while (rank != 1)
+		pause();
+}
+
 int main(int argc, char **argv)
 {
 	const char *action = argc > 1 ? argv[1] : "";
@@ -108,10 +116,14 @@ int main(int argc, char **argv)
 	MPI_Init(&argc, &argv);
 	MPI_Comm_rank(MPI_COMM_WORLD, &rank);
 	MPI_Comm_size(MPI_COMM_WORLD, &size);
-	if (!strcmp(action, "abort") && rank == 1)
+	if (!strcmp(action, "abort")) {
+		leave_to_rank_1(rank, size);
 		MPI_Abort(MPI_COMM_WORLD, 42);
-	if (!strcmp(action, "vanish") && rank == 1)
+	}
+	if (!strcmp(action, "vanish")) {
+		leave_to_rank_1(rank, size);
 		return 0;
+	}
 	if (!strcmp(action, "names"))
 		use_names(rank, size);
 	if (!strcmp(action, "spawn"))
