@@ -2,7 +2,36 @@
 
 package cache
 
-import "unsafe"
+import (
+	"math"
+	"unsafe"
+
+	"golang.org/x/sys/cpu"
+)
+
+// StringMoveFrom is the length from which [Overwrite] uses REP MOVSB.
+var StringMoveFrom = math.MaxInt
+
+func init() {
+	if cpu.X86.HasERMS {
+		StringMoveFrom = 2 << 10
+	}
+}
+
+//go:noescape
+func moveString(dst, src *byte, n int)
+
+// Overwrite is copy for a destination that is probably not in this core's cache. A loop of stores
+// first fetches each line, from memory or from its last reader. REP MOVSB does not, but Go's copy
+// uses it only on Intel's processors. The two slices must not overlap.
+func Overwrite(dst, src []byte) {
+	dst = dst[:len(src)]
+	if len(src) < StringMoveFrom {
+		copy(dst, src)
+		return
+	}
+	moveString(&dst[0], &src[0], len(src))
+}
 
 // streamLines copies n bytes, a multiple of lineSize, to the start of a line.
 //

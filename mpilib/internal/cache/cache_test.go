@@ -23,6 +23,23 @@ func TestCopyPastAtEveryAlignment(t *testing.T) {
 	}
 }
 
+func TestOverwriteAtEveryAlignment(t *testing.T) {
+	src := make([]byte, 5000)
+	for i := range src {
+		src[i] = byte(i%255 + 1)
+	}
+	for offset := range 65 {
+		for _, n := range []int{0, 1, 2047, 2048, 2049, 4096, 4901} {
+			got, want := make([]byte, 5100), make([]byte, 5100)
+			Overwrite(got[offset:], src[64-offset:][:n])
+			copy(want[offset:], src[64-offset:][:n])
+			if !bytes.Equal(got, want) {
+				t.Fatalf("%d bytes to offset %d differ", n, offset)
+			}
+		}
+	}
+}
+
 func TestHintsReturnAndChangeNothing(t *testing.T) {
 	want := bytes.Repeat([]byte{7}, 3*LineSize)
 	got := bytes.Clone(want)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/gompi-hpc/gompi/mpilib/internal/cache"
 	"github.com/gompi-hpc/gompi/mpilib/internal/transport"
 )
 
@@ -137,7 +138,7 @@ func copyShort(dst, src []byte) {
 	if len(src) == 8 {
 		*(*[8]byte)(dst) = [8]byte(src)
 	} else {
-		copy(dst, src)
+		cache.Overwrite(dst, src)
 	}
 }
 

@@ -208,7 +208,7 @@ func (e *Engine) onData(p *peer, h *transport.Header, payload []byte) error {
 	case e.incoming > cacheable:
 		cache.CopyPast(r.data.Bytes[r.moved:], payload)
 	default:
-		copy(r.data.Bytes[r.moved:], payload)
+		cache.Overwrite(r.data.Bytes[r.moved:], payload)
 	}
 	r.moved += len(payload)
 	if r.moved == r.want {

@@ -27,7 +27,8 @@ type Lease struct {
 	Fast, Inbox LeasedRing
 
 	InboxPosition, InboxWriter uintptr
-	InboxLongest, InboxLeft    int64 // the longest payload that may go there, and how many more
+	InboxLongest               int64 // the longest payload that may go there
+	StringMoveFrom             int64 // as in package cache
 }
 
 // A LeasedRing is the writer's side of a ring. Its Data is 0 if there is none.

@@ -99,7 +99,6 @@ type Board struct {
 	freed    uint64            // head after that phase
 	offTree  uint64            // the last phase in which this rank posted for others than its neighbours in the tree
 	waiting  Wait
-	handover cache.Handover
 	spare    []byte
 	work     []byte
 }
@@ -248,7 +247,7 @@ func (b *Board) publish(p phase) {
 // post publishes a copy of data, and returns the copy.
 func (b *Board) post(p phase, data []byte) []byte {
 	area := b.reserve(p)
-	b.handover.Copy(area, data)
+	cache.Overwrite(area, data)
 	b.publish(p)
 	return area
 }
@@ -257,7 +256,7 @@ func (b *Board) post(p phase, data []byte) []byte {
 func (b *Board) expectPost(width int) {
 	const inFlight = 2 << 10 // about what a core can ask for without waiting
 	n := uint64(min(width, inFlight))
-	if start := b.head % ringSize; start+n <= ringSize && b.head+n-b.freed <= ringSize && b.handover.PlainCopies(width) > 0 {
+	if start := b.head % ringSize; start+n <= ringSize && b.head+n-b.freed <= ringSize && width < cache.StringMoveFrom {
 		cache.WillWriteAll(b.sections[b.rank].ring[start:][:n])
 	}
 }

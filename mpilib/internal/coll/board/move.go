@@ -1,6 +1,9 @@
 package board
 
-import "github.com/gompi-hpc/gompi/mpilib/internal/coll/blocks"
+import (
+	"github.com/gompi-hpc/gompi/mpilib/internal/cache"
+	"github.com/gompi-hpc/gompi/mpilib/internal/coll/blocks"
+)
 
 // Moving data on a board: writers post, and readers copy straight from the
 // posts. Long buffers go in pieces, so that the two copies overlap.
@@ -159,7 +162,7 @@ func (b *Board) postShares(p phase, src []byte, partition blocks.Partition, at i
 	area := b.reserve(p)
 	for i := range b.size {
 		if i != b.rank {
-			b.handover.Copy(area[i*share:], blocks.Clip(partition.Of(src, i), at, share))
+			cache.Overwrite(area[i*share:], blocks.Clip(partition.Of(src, i), at, share))
 		}
 	}
 	b.publish(p)

@@ -1,6 +1,9 @@
 package board
 
-import "github.com/gompi-hpc/gompi/mpilib/internal/coll/blocks"
+import (
+	"github.com/gompi-hpc/gompi/mpilib/internal/cache"
+	"github.com/gompi-hpc/gompi/mpilib/internal/coll/blocks"
+)
 
 // Sliced reduction on a board: each rank combines one slice of everybody's
 // posts, in rank order, and posts that slice of the result.
@@ -31,7 +34,7 @@ func (b *Board) reduceSliced(dst, src []byte, root int) {
 		area := b.reserve(inputs)
 		for i := range b.size {
 			if i != b.rank {
-				b.handover.Copy(area[i*slice:], blocks.Clip(piece, i*slice, slice))
+				cache.Overwrite(area[i*slice:], blocks.Clip(piece, i*slice, slice))
 			}
 		}
 		b.publish(inputs)

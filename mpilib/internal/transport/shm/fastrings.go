@@ -61,7 +61,7 @@ func (l *link) askForRing(rank uint32) {
 		notice = transport.Header{Kind: claimsRing, Tag: int32(free)}
 	}
 	l.sequence++
-	l.inbox.put(rank|isNotice, l.sequence, &notice, nil, nil)
+	l.inbox.put(rank|isNotice, l.sequence, &notice, nil)
 }
 
 // heed acts on a notice from s.
@@ -157,7 +157,7 @@ func (t *Transport) putNotice(l *link, kind transport.Kind) {
 	}
 	l.inbox.position = l.box.inboxPosition.Load()
 	if l.inbox.hasRoom(0) {
-		l.inbox.put(rank|isNotice, l.sequence, &transport.Header{Kind: kind}, nil, nil)
+		l.inbox.put(rank|isNotice, l.sequence, &transport.Header{Kind: kind}, nil)
 		l.box.inboxPosition.Store(l.inbox.position)
 		l.sequence++
 		if kind == returnsRing {

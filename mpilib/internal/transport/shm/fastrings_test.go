@@ -70,7 +70,7 @@ func (w *writer) finishLeasedWrite(length int) {
 		r.position, r.known = leased.Position, leased.Known
 		if view.Data == leased.Data && r.hasRoom(length) {
 			h, payload := w.frame(length)
-			r.put(uint32(w.lease.Sender), w.lease.Header.Sequence, h, payload, nil)
+			r.put(uint32(w.lease.Sender), w.lease.Header.Sequence, h, payload)
 			leased.Position, leased.Known = r.position, r.known
 			w.lease.Header.Sequence++
 			w.sent++
@@ -239,7 +239,7 @@ func (n *node) die(w *writer, rng *rand.Rand) {
 	default:
 		l.inbox.position = l.box.inboxPosition.Load()
 		if l.inbox.hasRoom(0) {
-			l.inbox.put(rank|isNotice, l.sequence, &transport.Header{Kind: returnsRing}, nil, nil)
+			l.inbox.put(rank|isNotice, l.sequence, &transport.Header{Kind: returnsRing}, nil)
 		}
 	}
 	n.end(w)

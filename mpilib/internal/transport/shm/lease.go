@@ -3,18 +3,22 @@ package shm
 import (
 	"unsafe"
 
+	"github.com/gompi-hpc/gompi/mpilib/internal/cache"
 	"github.com/gompi-hpc/gompi/mpilib/internal/transport"
 )
 
 // Lend implements transport.Lessor. The holder writes by lease.h. It gets the inbox
-// only while a write there needs no more than a plain copy.
+// only once that needs no pageAhead.
 func (t *Transport) Lend(peer, length int, lease *transport.Lease) bool {
 	l := t.links.Get(peer)
-	l.lentCopies = 0
-	if length > maxFastPayload && l.paged >= l.inbox.size {
-		l.lentCopies = l.handover.PlainCopies(length)
+	longest := 0
+	if l.paged >= l.inbox.size {
+		longest = maxPayload
 	}
-	useful := l.lentCopies > 0 || length <= maxFastPayload && l.fast.data != nil
+	useful := length <= longest
+	if length <= maxFastPayload {
+		useful = l.fast.data != nil
+	}
 	if !useful || t.config.InProcess { // C must not hold Go's memory
 		return false
 	}
@@ -26,7 +30,8 @@ func (t *Transport) Lend(peer, length int, lease *transport.Lease) bool {
 	l.inbox.lend(&lease.Inbox)
 	lease.InboxPosition = uintptr(unsafe.Pointer(&l.box.inboxPosition))
 	lease.InboxWriter = uintptr(unsafe.Pointer(&l.box.inboxWriter))
-	lease.InboxLongest, lease.InboxLeft = int64(length), int64(l.lentCopies)
+	lease.InboxLongest = int64(longest)
+	lease.StringMoveFrom = int64(cache.StringMoveFrom)
 	return true
 }
 
@@ -44,5 +49,4 @@ func (t *Transport) Recall(peer int, lease *transport.Lease) {
 	l.sequence = lease.Header.Sequence
 	l.fast.position, l.fast.known = lease.Fast.Position, lease.Fast.Known
 	l.inbox.position, l.inbox.known = lease.Inbox.Position, lease.Inbox.Known
-	l.handover.Count(int(lease.InboxLongest), l.lentCopies-int(lease.InboxLeft))
 }

@@ -45,7 +45,7 @@ struct lease {
 
 	uint64_t *inbox_position;
 	uint32_t *inbox_writer;
-	int64_t inbox_longest, inbox_left;
+	int64_t inbox_longest, string_move_from;
 };
 
 struct leased_message {
@@ -60,6 +60,16 @@ static inline void will_write(const void *line)
 	__asm__("prefetchw %0" : : "m"(*(const char *)line)); /* which compilers do not use unasked */
 #else
 	__builtin_prefetch(line, 1);
+#endif
+}
+
+/* For the reason that cache.Overwrite gives. The C library chooses its instructions for a destination that is cached. */
+static inline void move_string(void *to, const void *from, size_t length)
+{
+#ifdef __x86_64__
+	__asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(length) : : "memory");
+#else
+	memcpy(to, from, length);
 #endif
 }
 
@@ -101,6 +111,8 @@ static inline bool ring_put(struct leased_ring *r, const struct lease *l, const 
 		__atomic_store_n(&after->mark, 0, __ATOMIC_RELAXED);
 	if (m->length == 8)
 		memcpy(slot->short_payload, m->payload, 8);
+	else if (m->length >= l->string_move_from)
+		move_string(slot + 1, m->payload, m->length);
 	else if (m->length > 0)
 		memcpy(is_inline ? slot->short_payload : (char *)(slot + 1), m->payload, m->length);
 	const struct frame_header *h = &l->header;
@@ -120,7 +132,7 @@ static inline bool ring_put(struct leased_ring *r, const struct lease *l, const 
 static inline bool inbox_put(struct lease *l, const struct leased_message *m)
 {
 	uint32_t unlocked = 0;
-	if (l->inbox_left == 0 || m->length > l->inbox_longest)
+	if (m->length > l->inbox_longest)
 		return false;
 	if (!__atomic_compare_exchange_n(l->inbox_writer, &unlocked, (uint32_t)l->sender + 1, false, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
 		return false;
@@ -128,7 +140,6 @@ static inline bool inbox_put(struct lease *l, const struct leased_message *m)
 	const bool written = ring_put(&l->inbox, l, m);
 	__atomic_store_n(l->inbox_position, l->inbox.position, __ATOMIC_RELEASE);
 	__atomic_store_n(l->inbox_writer, 0, __ATOMIC_RELEASE);
-	l->inbox_left -= written;
 	return written;
 }
 

@@ -69,8 +69,8 @@ func (r *ring) hasRoom(length int) bool {
 	return end-r.known <= r.size
 }
 
-// put writes a frame for which there is room. via copies a long payload.
-func (r *ring) put(sender uint32, sequence uint16, h *transport.Header, payload []byte, via *cache.Handover) {
+// put writes a frame for which there is room.
+func (r *ring) put(sender uint32, sequence uint16, h *transport.Header, payload []byte) {
 	s, next := r.slot(r.position), r.position+frameSize(len(payload))
 	// An old payload may happen to look like the next frame's mark. Clearing it
 	// only then saves taking that line away from the reader.
@@ -81,7 +81,7 @@ func (r *ring) put(sender uint32, sequence uint16, h *transport.Header, payload 
 	case len(payload) == 8:
 		*(*[8]byte)(s.inline[:]) = [8]byte(payload)
 	case len(payload) > maxFastPayload:
-		via.Copy(r.payload(s, len(payload)), payload)
+		cache.Overwrite(r.payload(s, len(payload)), payload)
 	default:
 		copy(r.payload(s, len(payload)), payload)
 	}

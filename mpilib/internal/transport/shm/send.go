@@ -13,11 +13,9 @@ type link struct {
 	sequence uint16 // of the next frame, whichever ring it takes
 	short    int    // frames that a fast ring would have taken
 
-	aloneSince uint64 // the inbox's position after another writer's last frame
-	paged      uint64 // how much of the inbox needs no pageAhead
-	handover   cache.Handover
+	aloneSince uint64           // the inbox's position after another writer's last frame
+	paged      uint64           // how much of the inbox needs no pageAhead
 	lease      *transport.Lease // nil unless it is lent
-	lentCopies int              // how many payloads its lease may write to the inbox
 
 	lockedOut bool // the last try for the inbox's lock failed
 	refused   bool
@@ -36,7 +34,7 @@ func (t *Transport) linkTo(rank int) *link { return t.links.Get(rank) }
 func (t *Transport) Send(peer int, h *transport.Header, payload []byte, _ bool) transport.Result {
 	l := t.links.Get(peer)
 	if len(payload) <= maxFastPayload && l.fast.data != nil && l.fast.hasRoom(len(payload)) {
-		l.fast.put(uint32(t.config.Self.Rank), l.sequence, h, payload, nil)
+		l.fast.put(uint32(t.config.Self.Rank), l.sequence, h, payload)
 	} else if !t.sendShared(l, h, payload) {
 		if !l.refused {
 			t.refusing = append(t.refusing, l)
@@ -68,14 +66,14 @@ func (t *Transport) sendShared(l *link, h *transport.Header, payload []byte) boo
 		if l.paged < l.inbox.size {
 			l.pageAhead()
 		}
-		l.inbox.put(rank, l.sequence, h, payload, &l.handover)
+		l.inbox.put(rank, l.sequence, h, payload)
 		if len(payload) <= maxFastPayload && l.fast.data == nil {
 			l.askForRing(rank)
 		}
 		l.box.inboxPosition.Store(l.inbox.position)
 	}
 	l.box.inboxWriter.Store(0)
-	if fits && alone && len(payload) > maxFastPayload && l.handover.PlainCopies(len(payload)) > 0 {
+	if fits && alone && len(payload) > maxFastPayload && len(payload) < cache.StringMoveFrom {
 		l.inbox.expectAnother(len(payload))
 	}
 	return fits
