@@ -90,20 +90,31 @@ func runServer(params *conversation.Params, stepd *conversation.Channel) error {
 		time.Sleep(grace.Orphaned)
 		close(orphaned)
 	}()
-	// This goes on while the server leaves, since a signal to the whole step may reach it after its last rank has died.
+	defer stepd.Send("tidy")
+	closeWhenDone(n.server, &n.statuses, signals, orphaned)
+	return nil
+}
+
+// endingServer is what closeWhenDone needs of a [pmixsrv.Server].
+type endingServer interface {
+	Signalled(syscall.Signal)
+	Done() <-chan struct{}
+	Close()
+}
+
+// closeWhenDone passes signals on even while the server leaves, since one to the whole step may reach it after its last rank has died.
+func closeWhenDone(server endingServer, due *statuses, signals <-chan os.Signal, orphaned <-chan struct{}) {
 	go func() {
 		for sig := range signals {
-			n.server.Signalled(sig.(syscall.Signal))
+			server.Signalled(sig.(syscall.Signal))
 		}
 	}()
-	defer stepd.Send("tidy")
-	defer n.server.Close()
+	defer server.Close()
 	select {
-	case <-n.server.Done():
-		n.statuses.await()
+	case <-server.Done():
+		due.await()
 	case <-orphaned:
 	}
-	return nil
 }
 
 func (n *node) configure(params *conversation.Params) (pmixsrv.ServerConfig, error) {
