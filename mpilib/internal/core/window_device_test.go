@@ -63,7 +63,7 @@ func init() {
 }
 
 func openDevice(engine transport.Engine, config transport.Config) (_ transport.Transport, err error) {
-	d := &device{Engine: engine, lost: map[int]bool{}}
+	d := &device{Engine: engine, lost: map[int]bool{lostPeer: true}}
 	devices.Store(config.Self, d)
 	d.Transport, err = tcp.Driver.Open(d, config)
 	return d, err
@@ -106,6 +106,15 @@ func (r *deviceRegion) Close() {
 	if r.writable {
 		r.owner.exposed.Add(-1)
 	}
+}
+
+// lostPeer is one whose transfers end without moving a byte.
+const lostPeer = -1
+
+func (r *deviceRegion) CloseLater(done transport.Completion) {
+	r.Close()
+	r.owner.transfers = append(r.owner.transfers, deviceTransfer{peer: lostPeer, done: done})
+	r.owner.unfinished.Add(1)
 }
 
 func (d *device) Read(peer int, dst []byte, from transport.Remote, done transport.Completion) bool {

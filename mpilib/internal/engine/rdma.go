@@ -154,7 +154,7 @@ func (r *Request) release(err error) bool {
 			r.closeUnanswered()
 		}
 	}
-	return r.state == releasing || r.Done()
+	return r.state == releasing
 }
 
 // invalidate asks for the region of a send back, unless it has.
@@ -172,14 +172,9 @@ func (r *Request) invalidate(err error) {
 
 // closeUnanswered leaves the end of a send to the transport. Its peer may live, and still be reading.
 func (r *Request) closeUnanswered() {
-	region, guarded := r.region.(transport.GuardedRegion)
-	if !guarded {
-		r.onAnswer(false)
-		return
-	}
+	r.region.CloseLater((*offerEnd)(r))
 	r.region = nil
 	r.cancelled.quiet = 0 // or a review could revoke the communicator meanwhile
-	region.CloseLater((*offerEnd)(r))
 }
 
 // offerEnd is such a send as a transport.Completion.

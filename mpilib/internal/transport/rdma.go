@@ -4,7 +4,7 @@ package transport
 // Unlike the other methods, these leave memory in the device's use after they return.
 //
 // Transfers are not ordered, among themselves or with frames. One that fails costs the link.
-// Read, Disconnect and Region.Close may be called from inside a call to the Engine or a Completion.
+// Read, Disconnect and the methods of a Region may be called from inside a call to the Engine or a Completion.
 type RDMA interface {
 	// Register opens memory, which is not empty, to the peers' Reads, and if writable to
 	// their Writes. It returns nil if it cannot: frames must then carry the bytes.
@@ -34,12 +34,15 @@ type Region interface {
 	// Close ends the registration, as Shutdown does too. A transfer that a peer has begun may outlast it, so
 	// the memory is free again only when the peers have said that they have finished.
 	Close()
+	// CloseLater is Close for a region whose reader cannot say so: it follows that peer's Disconnect, or precedes
+	// Shutdown. It calls done within a second, once no Read of the peer's can succeed with bytes that are changed afterwards.
+	CloseLater(done Completion)
 }
 
 // Remote names a byte of a peer's region. The later bytes follow it in Address.
 type Remote struct{ Address, Key uint64 }
 
-// A Completion hears of the end of a Read or a Write.
+// A Completion hears of the end of a Read, a Write or a CloseLater.
 type Completion interface {
 	// Transferred is called once, from inside Poll or Shutdown, when the device has
 	// let go of the memory. After an error the memory that was to be filled may hold anything.

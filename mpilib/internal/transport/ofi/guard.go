@@ -108,7 +108,7 @@ func (t *Transport) onGuardRead(op *operation, err error) {
 	t.endPiece(op, err)
 }
 
-// CloseLater implements [transport.GuardedRegion].
+// CloseLater implements [transport.Region].
 func (r *region) CloseLater(done transport.Completion) {
 	t := r.owner
 	t.held = append(t.held, heldRegion{r, t.now() + holdTime, done})

@@ -16,7 +16,7 @@ import (
 type offer struct {
 	t             *testing.T
 	owner, reader *Transport
-	region        transport.GuardedRegion
+	region        transport.Region
 	memory, got   []byte
 }
 
@@ -27,7 +27,7 @@ func newOffer(t *testing.T) *offer {
 	transporttest.Connect(ranks[0], ranks[1])
 	o := &offer{t: t, owner: ranks[0].Transport.(*Transport), reader: ranks[1].Transport.(*Transport)}
 	o.memory, o.got = bytes.Clone(offered), make([]byte, len(offered))
-	o.region = o.owner.Register(o.memory, false).(transport.GuardedRegion)
+	o.region = o.owner.Register(o.memory, false)
 	return o
 }
 

@@ -39,8 +39,6 @@ var (
 	_ transport.RDMA   = (*Transport)(nil)
 	_ transport.Prober = (*Transport)(nil)
 	_ transport.Pacer  = (*Transport)(nil)
-
-	_ transport.GuardedRegion = (*region)(nil)
 )
 
 // Transport implements [transport.Transport].
