@@ -63,6 +63,9 @@ func methodCall(f table.Function) string {
 			length++
 		}
 	}
+	if f.With != "" {
+		args = slices.Insert(args, 0, f.With)
+	}
 	before := ""
 	switch last := len(args) - 1; {
 	case f.Nonblocking:

@@ -15,6 +15,7 @@ type Function struct {
 	Params  []Param
 	Returns string   // a kind, or empty for an error code
 	Does    string   // the function whose implementation it uses: itself, or another
+	With    string   // a constant that the method takes first, if several functions share it
 	ABIs    []string // empty for all
 	Answers string   // the error, without MPI_, that is all it returns
 
@@ -111,6 +112,8 @@ func (f *Function) mark(mark string) error {
 		f.AnyComm = true
 	case "as":
 		f.Does = value
+	case "with":
+		f.With = value
 	case "starts":
 		f.Does = value
 		f.Nonblocking = true
