@@ -5,12 +5,17 @@ import "github.com/gompi-hpc/gompi/mpilib/internal/coll/blocks"
 // Allgather through leaders: a leader collects its node's blocks, gets the other nodes' from
 // their leaders, and broadcasts them all. So each block enters a node once.
 //
-// Applies: in a hierarchy, to blocks of any lengths.
+// Applies: in a hierarchy, to blocks of any lengths that do not go in lanes.
 // Cost: two steps on the node, and the group's cost with p the number of nodes. Unless the buffer is
 // in node order, a leader copies it or, from ringFrom bytes a rank, passes on each block by itself.
 
 func (h *hierarchy) allgather(buf []byte, p blocks.Partition) {
-	if h.consecutive || len(buf)/h.size < ringFrom {
+	long := len(buf)/h.size >= ringFrom
+	if long && h.hasLanes() {
+		h.allgatherLanes(buf, p)
+		return
+	}
+	if h.consecutive || !long {
 		h.allgatherBundles(buf, p)
 	} else {
 		h.allgatherBlocks(buf, p)
