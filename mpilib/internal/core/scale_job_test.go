@@ -46,7 +46,7 @@ func openSimulated(tb testing.TB, b rankset.Block) (worlds []*Comm) {
 		h := job.Handle(i)
 		h.Rank, h.Size, h.Nodes = rank, layout.Size(), layout.Nodes()
 		h.Layout, h.LocalRanks = layout, layout.Ranks(layout.NodeOf(rank))
-		h.Manager = simulatedManager{h.Manager, ranks, b, i == simulatedPerNode}
+		h.Manager = simulatedManager{h.Manager, ranks, i == simulatedPerNode}
 	}
 	for i := range ranks {
 		s, err := Open(tb.Context(), Config{Policy: returnErrors{}, InProcess: job, Rank: i})
@@ -62,7 +62,6 @@ func openSimulated(tb testing.TB, b rankset.Block) (worlds []*Comm) {
 type simulatedManager struct {
 	ess.Manager
 	ranks  []int
-	layout rankset.Block
 	isLast bool
 }
 
@@ -76,17 +75,16 @@ func (m simulatedManager) Get(ctx context.Context, p procid.ID, key string) ([]b
 	case i >= 0 && !mirrored:
 		return m.Manager.Get(ctx, procid.ID{Job: p.Job, Rank: i}, key)
 	case i < 0 && mirrored:
-		return bufferOf([]int64{int64(m.layout.Nodes * m.layout.PerNode)}).Bytes, nil
+		return []byte{0}, nil
 	}
 	return nil, ess.MissingKey(p, key)
 }
 
-// A mirror plays nodes that do just what the first does. A message of a reduction comes back from the
-// rank that it went to. One of a barrier, which goes some nodes ahead, comes from as many behind.
+// A mirror plays nodes that do just what the first does. A message of a reduction or a barrier
+// comes back from the rank that it went to.
 type mirror struct {
 	engine  transport.Engine
-	ready   int     // an eventfd
-	round   []int64 // the number of ranks in one round of the nodes, which is a mirrored rank's address
+	ready   int // an eventfd
 	headers []transport.Header
 	data    [][]byte
 }
@@ -97,7 +95,7 @@ func init() {
 
 func openMirror(e transport.Engine, _ transport.Config) (transport.Transport, error) {
 	ready, err := unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK)
-	return &mirror{engine: e, ready: ready, round: make([]int64, 1)}, err
+	return &mirror{engine: e, ready: ready}, err
 }
 
 func (*mirror) Name() string      { return "mirror" }
@@ -111,8 +109,8 @@ func (*mirror) Limits() transport.Limits {
 	return transport.Limits{Eager: transport.MinEager, Chunk: transport.MinEager}
 }
 
-func (m *mirror) Dial(_ context.Context, to procid.ID, address []byte) error {
-	m.engine.Attach(m, to, func(int) { copy(bufferOf(m.round).Bytes, address) })
+func (m *mirror) Dial(_ context.Context, to procid.ID, _ []byte) error {
+	m.engine.Attach(m, to, func(int) {})
 	return nil
 }
 
@@ -122,9 +120,6 @@ func (m *mirror) Send(peer int, h *transport.Header, payload []byte, _ bool) tra
 	}
 	back := *h
 	back.Source = int32(peer)
-	if len(payload) == 0 {
-		back.Source = int32(m.round[0]) - back.Source
-	}
 	m.headers, m.data = append(m.headers, back), append(m.data, slices.Clone(payload))
 	_, _ = unix.Write(m.ready, bufferOf([]int64{1}).Bytes) // the counter cannot fill
 	return transport.Taken
