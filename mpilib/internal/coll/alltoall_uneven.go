@@ -14,7 +14,8 @@ import (
 // short. Records go by the board or through relays. Only long blocks then need a message.
 //
 // Where most blocks are long, records save few messages and add their own. Each record therefore has
-// its sender's vote on that. All ranks count the same votes, and do without records for a while.
+// its sender's vote on that, and in a call without records each message has. All ranks count the same
+// votes, which decide whether the next call has records.
 //
 // Applies: to Alltoallv and AlltoallBuffers, where a record has room for minRecord bytes. Elsewhere every
 // block is a message, even if it is empty, so that two ranks that disagree on a length always find out.
@@ -25,15 +26,13 @@ const (
 	mostlyLong   = 1 << 63 // the vote
 	// minRecord keeps records from being a large extra cost where few blocks would fit them.
 	minRecord = 256
-	// callsWithoutRecords follow a call in which most ranks have voted mostlyLong.
-	callsWithoutRecords = 31
 )
 
 // recordVotes is what decides whether a communicator's next call has records.
 type recordVotes struct {
-	own       uint64 // mostlyLong or 0
-	count     int    // how many ranks have voted mostlyLong in the running call
-	suspended int    // calls still to make without records
+	own      uint64 // mostlyLong or 0
+	inStamps bool   // a call without records is running
+	count    int    // how many ranks have voted mostlyLong in the latest call
 }
 
 // Alltoallv is [Runner.Exchange] in which every rank of one group has a block for every other.
@@ -76,24 +75,46 @@ func (g *group) alltoallv(dst, src []datatype.Buffer) { g.exchangeLong(dst, src,
 // exchangeWithRecords is alltoallv for a level that can pass records of that many bytes.
 func (g *group) exchangeWithRecords(dst, src []datatype.Buffer, record int, passRecords func()) {
 	votes := &g.run.votes
-	if record < minRecord || votes.suspended > 0 {
-		votes.suspended = max(votes.suspended-1, 0)
+	if record < minRecord {
 		g.alltoallv(dst, src)
 		return
 	}
+	wereLong := 2*votes.count > g.size
+	*votes = ownVote(src, record)
+	if !wereLong {
+		g.exchangeLong(dst, src, record, passRecords)
+		return
+	}
+	votes.inStamps = true
+	g.alltoallv(dst, src)
+	votes.inStamps = false
+}
+
+// ownVote begins a call's count.
+func ownVote(src []datatype.Buffer, record int) recordVotes {
 	long := 0
 	for i := range src {
 		if !fitsRecord(src[i].Size(), record) {
 			long++
 		}
 	}
-	*votes = recordVotes{}
-	if 2*long >= g.size {
-		*votes = recordVotes{own: mostlyLong, count: 1}
+	if 2*long < len(src) {
+		return recordVotes{}
 	}
-	g.exchangeLong(dst, src, record, passRecords)
-	if 2*votes.count > g.size {
-		votes.suspended = callsWithoutRecords
+	return recordVotes{own: mostlyLong, count: 1}
+}
+
+func (v *recordVotes) stamp() uint64 {
+	if v.inStamps {
+		return v.own
+	}
+	return 0
+}
+
+// note counts the vote in a record's first word, or in a message's stamp.
+func (v *recordVotes) note(word uint64) {
+	if word&mostlyLong != 0 {
+		v.count++
 	}
 }
 
@@ -144,9 +165,7 @@ func cutRecord(records *[]byte, record int) []byte {
 
 // takeRecord checks a rank's record against the block that this one expects, and stores any data in it.
 func (r *Runner) takeRecord(block *datatype.Buffer, taken []byte, from int) {
-	if binary.NativeEndian.Uint64(taken)&mostlyLong != 0 {
-		r.votes.count++
-	}
+	r.votes.note(binary.NativeEndian.Uint64(taken))
 	length := lengthIn(taken)
 	sent := datatype.Type{Code: binary.NativeEndian.Uint32(taken[8:]), Size: binary.NativeEndian.Uint32(taken[12:])}
 	switch {

@@ -39,7 +39,7 @@ func (r *Runner) sendData(d *datatype.Buffer, to int) {
 		return
 	}
 	r.e.Lock()
-	request := r.comm.PostSend(engine.Collective, d, to, r.tag(), 0, 0)
+	request := r.comm.PostSend(engine.Collective, d, to, r.tag(), r.votes.stamp(), 0)
 	r.pending = append(r.pending, transfer{request, to, anyLength, d.Type})
 	r.e.Unlock()
 }
@@ -100,6 +100,9 @@ func (r *Runner) complete(t *transfer) error {
 		return errBlockType(t.peer, r.all.rank, request.Status.Type, t.typ)
 	case request.Status.Bytes != t.want:
 		return errBlockLength(t.peer, r.all.rank, request.Status.Bytes, t.want, cmp.Or(int(t.typ.Size), r.call.Elem))
+	}
+	if r.votes.inStamps {
+		r.votes.note(request.Status.Stamp)
 	}
 	if t.want > 0 {
 		r.call.Held = r.call.Held.With(request.Status.Type)

@@ -120,19 +120,26 @@ func TestMessagesBetweenNodesFollowTheNodesAndNotTheRanks(t *testing.T) {
 	}
 }
 
-func TestAlltoallvDoesWithoutRecordsForAWhileAfterLongBlocks(t *testing.T) {
-	const long, direct, bundled, suspended = 600, 8, 2, 31 // and the messages that cross between two pairs
-	job := NewInProcessJob([]int{0, 0, 1, 1})
-	job.settings.Transports = []string{"shm", "metered"}
-	meteredMessages.Store(0)
-	runRanks(t, job, 4, func(c *Comm) {
-		check(t, c.Collective(t.Context(), blockCall(c, signature.Alltoallv, long, 0)))
-		for range suspended + 2 {
-			check(t, c.Collective(t.Context(), blockCall(c, signature.Alltoallv, 0, 0)))
+func TestAlltoallvDoesWithoutRecordsOnlyAfterLongBlocks(t *testing.T) {
+	const long, direct, bundled = 600, 8, 2 // and the messages that cross between two pairs
+	calls := []struct {
+		length   int
+		messages int64
+	}{{long, bundled + direct}, {long, direct}, {long, direct}, {0, direct}, {0, bundled}, {long, bundled + direct}}
+	var want int64
+	for n, last := range calls {
+		job := NewInProcessJob([]int{0, 0, 1, 1})
+		job.settings.Transports = []string{"shm", "metered"}
+		meteredMessages.Store(0)
+		runRanks(t, job, 4, func(c *Comm) {
+			for _, call := range calls[:n+1] {
+				check(t, c.Collective(t.Context(), blockCall(c, signature.Alltoallv, call.length, 0)))
+			}
+		})
+		want += last.messages
+		if got := meteredMessages.Load(); got != want {
+			t.Errorf("%d messages crossed nodes in %d calls, want %d", got, n+1, want)
 		}
-	})
-	if got, want := meteredMessages.Load(), int64(bundled+direct+suspended*direct+2*bundled); got != want {
-		t.Errorf("%d messages crossed nodes, want %d", got, want)
 	}
 }
 
