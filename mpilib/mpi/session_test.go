@@ -94,6 +94,7 @@ func TestAJobLeavesNoGoroutineOrDescriptor(t *testing.T) {
 			for other := range c.Size() {
 				awaitSignal(t, c, other)
 			}
+			mustWork(t, mpi.WaitAll(t.Context(), c.Ibarrier()))
 		}, mpitest.Nodes(2))
 	}
 	descriptors := func() int {

@@ -19,24 +19,30 @@ type Table struct {
 	withBoard       map[*Sequence]struct{}
 	opOnCallerTasks int // started and not ended
 	operatorCalls   []operatorCall
+	spare           spareGoroutine
 }
 
 // NewTable returns the table of a session. layout gives the node of each of the job's ranks.
 func NewTable(e *engine.Engine, layout rankset.Map, job audit.Job) *Table {
-	return &Table{e: e, auditor: audit.New(e, job), layout: layout, withBoard: map[*Sequence]struct{}{}}
+	t := &Table{e: e, auditor: audit.New(e, job), layout: layout, withBoard: map[*Sequence]struct{}{}}
+	t.spare.next = make(chan *Sequence, 1)
+	return t
 }
 
 // Open returns the sequence of a new communicator, which messages call title unless that is empty.
 func (t *Table) Open(comm *engine.Comm, title string) *Sequence {
 	s := &Sequence{table: t, e: t.e, comm: comm, log: t.auditor.Open(comm, title)}
-	s.worker.run = s.work
+	s.worker.run = s.runWorkers
 	s.runner = Runner{sequence: s, e: t.e, comm: comm}
 	s.runner.all = group{run: &s.runner, rank: comm.Rank(), size: comm.Size()}
 	return s
 }
 
 // Finish ends every sequence that is still open. It waits for no rank.
-func (t *Table) Finish() { t.auditor.Finish() }
+func (t *Table) Finish() {
+	t.auditor.Finish()
+	t.Stop()
+}
 
 // Close follows Finish. It waits for the audit's last reports, and unmaps the boards.
 // One on which a call is still running stays, since the call may yet touch it.

@@ -23,9 +23,9 @@ type Task struct {
 }
 
 // A worker runs a sequence's tasks in the order in which they were started.
-// Its goroutine exists only while there are some.
+// It has a goroutine only while there are some.
 type worker struct {
-	run         func() // the sequence's work method, bound once so that starting it allocates nothing
+	run         func() // the sequence's runWorkers method, bound once so that starting it allocates nothing
 	active      bool
 	starting    atomic.Bool // its goroutine has yet to run
 	first, last *queuedTask
@@ -87,7 +87,7 @@ func (s *Sequence) enqueue(t *Task) *engine.Request {
 	if !w.active {
 		w.active = true
 		w.starting.Store(true)
-		go w.run()
+		s.startWorker()
 	}
 	return q.request
 }
@@ -98,11 +98,9 @@ func (q *queuedTask) Cancel(cause error) {
 	q.comm.Revoke(q.cause)
 }
 
-// work is the worker's goroutine.
-func (s *Sequence) work() {
+// work runs tasks until there are none, and reports whether the table keeps its goroutine.
+func (s *Sequence) work() (kept bool) {
 	s.worker.starting.Store(false)
-	growStack()
-	defer s.e.GuardFaults()()
 	w := &s.worker
 	s.e.Lock() // no deferred Unlock: if a user's operator panicked, it would fail too and hide that panic
 	for w.first != nil {
@@ -127,19 +125,12 @@ func (s *Sequence) work() {
 	if closes {
 		s.end()
 	}
+	kept = s.table.spare.keep()
 	s.e.Unlock()
 	if closes {
 		s.runner.release()
 	}
-}
-
-// growStack gives a new goroutine the stack that a collective needs. Go would double it
-// several times, deep in the call, and each move would take longer than a short collective.
-//
-//go:noinline
-func growStack() {
-	var frame [6 << 10]byte
-	runtime.KeepAlive(&frame)
+	return kept
 }
 
 // runTask releases the engine's lock while the task runs.

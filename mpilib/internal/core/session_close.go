@@ -50,6 +50,7 @@ func (s *Session) CloseAfter(ctx context.Context, receives []Request) error {
 // Stop ends the session at once and without a word to any rank, as the death of its process would.
 func (s *Session) Stop() error {
 	s.closed.Store(true)
+	s.collectives.Stop()
 	return s.e.Stop()
 }
 
