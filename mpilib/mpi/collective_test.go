@@ -97,7 +97,7 @@ func TestLongCollectivesMatchTheSerialModel(t *testing.T) {
 		placement    string
 	}{
 		{2, 2<<20 + 100, "one node"}, {5, 300 << 10, "one node"}, {7, 300 << 10, "all apart"}, {5, 100 << 10, "shuffled"},
-		{9, 700 << 10, "blocks"},
+		{9, 700 << 10, "blocks"}, {9, 300 << 10, "one node"},
 	} {
 		onNodes(t, job.ranks, job.placement, func(t *testing.T, c *mpi.Comm) {
 			r := rand.New(rand.NewPCG(2, uint64(job.ranks)))

@@ -8,7 +8,7 @@ import (
 
 // An all-to-all of long blocks among many ranks would take many posts on a board, and
 // is too big for the caches. Messages need no rounds, and may be copied only once.
-const pairwiseFrom, pairwiseRanks = 32 << 10, 4
+const pairwiseFrom, pairwiseRanks = 32 << 10, 8
 
 // A boardLevel runs a node's collectives on its board, or by messages where a board does not suit.
 // For reductions, a [standIn] must make the same choice.
