@@ -37,6 +37,7 @@ var recipes = map[string]recipe{
 	"traffic":   {goArgs: []string{"build", "./bench/programs/traffic"}, withMPI: true, baseline: true},
 	"ring":      {goArgs: []string{"build", "./bench/programs/ring"}, withMPI: true, baseline: true},
 	"idle":      {goArgs: []string{"build", "./bench/programs/idle"}},
+	"together":  {goArgs: []string{"build", "./bench/programs/together"}},
 	"heat":      {goArgs: []string{"build", "./examples/heat"}, withMPI: true, baseline: true},
 	"kernels":   {goArgs: []string{"test", "-c", "./mpilib/internal/reduce"}, cFlags: []string{"-O3", "-march=native"}},
 	"matching":  {goArgs: []string{"test", "-c", "./mpilib/internal/core"}},

@@ -40,15 +40,16 @@ func (s *session) takeTurns(what string, commands []command, rounds int, read re
 }
 
 const (
-	emptyStep = "`/bin/true`, `--mpi=none`"
-	idleStep  = "Go with no MPI, `--mpi=none`"
+	emptyStep    = "`/bin/true`, `--mpi=none`"
+	idleStep     = "Go with no MPI, `--mpi=none`"
+	togetherStep = "Go with no MPI, all alive together"
 )
 
 // timeRings adds a table of how long whole runs of the ring program take.
 func (s *session) timeRings(l layout, commands []command, rounds int) map[string][]float64 {
 	samples := s.takeTurns(l.String(), commands, rounds, func(c command, output string, seconds float64) (float64, error) {
 		want := fmt.Sprintf("%d ranks, sum %d\n", l.ranks, l.ranks*(l.ranks-1)/2)
-		if c.name != emptyStep && c.name != idleStep && !strings.Contains(output, want) {
+		if !slices.Contains([]string{emptyStep, idleStep, togetherStep}, c.name) && !strings.Contains(output, want) {
 			return 0, fmt.Errorf("wrong result: printed %.80q, not %q", output, want)
 		}
 		return seconds, nil
@@ -140,7 +141,9 @@ func sum(values []float64) (total float64) {
 func (s *session) manyRanks() {
 	l := layout{1024, 16}
 	empty, idle, ours := s.emptyStep(l), s.idleStep(l), s.goRing(l)
-	t := s.timeRings(l, []command{empty, idle, ours}, s.rounds(3))
+	together := s.srun(l, "none", s.Program("together", Ours)).as(togetherStep)
+	t := s.timeRings(l, []command{empty, idle, together, ours}, s.rounds(3))
 	s.check("Step of 1,024 Go ranks against `/bin/true`", report.Times, report.Ratio(t[ours.name], t[empty.name]), 2.0)
 	s.check("Step of 1,024 Go programs that do nothing against `/bin/true`", report.Times, report.Ratio(t[idle.name], t[empty.name]), 0)
+	s.check("Step of 1,024 such programs that stay until the last has started", report.Times, report.Ratio(t[together.name], t[empty.name]), 0)
 }

@@ -55,7 +55,7 @@ var Sections = []Section{
 	{"memory", "Memory", 2, []string{"traffic"}, (*session).memory},
 	{"blocked", "A blocked rank", 2, []string{"traffic"}, (*session).blocked},
 	{"watch", "Watching another MPI for stalls", 1, []string{"watched"}, (*session).watch},
-	{"ranks", "1,024 real ranks", 16, []string{"ring", "idle"}, (*session).manyRanks},
+	{"ranks", "1,024 real ranks", 16, []string{"ring", "idle", "together"}, (*session).manyRanks},
 	{"scale", "Simulated scale", 1, []string{"scale", "ranks"}, (*session).scale},
 }
 
