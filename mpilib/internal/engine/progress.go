@@ -133,6 +133,11 @@ func (e *Engine) Deliver(peer int, h *transport.Header, payload []byte) {
 	e.countConsumed(p, n)
 }
 
+// ExpectsMessage implements transport.Engine. It looks only at the communicator that was used last.
+func (e *Engine) ExpectsMessage() bool {
+	return e.lastComm != nil && e.lastComm.lanes[User].posted.head != nil
+}
+
 // copyShort is copy, without a call for the commonest length.
 func copyShort(dst, src []byte) {
 	if len(src) == 8 {

@@ -99,6 +99,9 @@ type Engine interface {
 	// ExpectsData reports, inside Poll, whether the engine has asked a peer for Data
 	// that has not all come. A transport that uses Place then reads little ahead.
 	ExpectsData(peer int) bool
+	// ExpectsMessage reports, inside Poll, whether a receive of the program's is waiting. A transport may
+	// then read on, since the next message will probably go straight to its buffer.
+	ExpectsMessage() bool
 	// Place returns the memory where the payload of a Data frame, or of a piece
 	// of one, belongs, or nil if it must pass through the transport's buffer.
 	// The transport may read into any prefix of it, and then Delivers that

@@ -98,6 +98,9 @@ func (t *Transport) pollControl() bool {
 // ExpectsData implements [transport.Engine].
 func (*controlEngine) ExpectsData(int) bool { return false }
 
+// ExpectsMessage implements [transport.Engine].
+func (*controlEngine) ExpectsMessage() bool { return false }
+
 // Place implements [transport.Engine].
 func (*controlEngine) Place(int, *transport.Header) []byte { return nil }
 

@@ -110,9 +110,16 @@ func (t *Transport) Poll() bool {
 	return moved
 }
 
-// batch is how much Poll reads from a ring. Frames that it delivers before their
-// receive is posted get copied twice.
-const batch = 4 << 10
+// batch is how much Poll reads from a ring. Frames that it delivers before their receive
+// is posted get copied twice, so it goes on to expectedBatch only while receives are waiting.
+const (
+	batch         = 4 << 10
+	expectedBatch = 64 << 10
+)
+
+func (t *Transport) readsOn(read uint64) bool {
+	return read < batch || read < expectedBatch && t.engine.ExpectsMessage()
+}
 
 func (s *source) readFast(limit uint64) bool {
 	r := &s.fast
@@ -135,7 +142,7 @@ func (s *source) readFast(limit uint64) bool {
 func (t *Transport) readInbox() bool {
 	r := &t.inbox
 	start := r.position
-	for f := r.peek(); f != nil && r.position-start < batch; f = r.peek() {
+	for f := r.peek(); f != nil && t.readsOn(r.position-start); f = r.peek() {
 		rank := int(f.sender &^ isNotice)
 		if rank >= t.config.Size || rank == t.config.Self.Rank {
 			t.corrupt(f, fmt.Errorf("frame from rank %d", rank))

@@ -36,7 +36,7 @@ type Recorder struct {
 	Losses   map[int]error
 	Breaches []string // of the contracts
 	Memory   []byte   // what Place offers for Data with an odd tag
-	Expects  bool     // what ExpectsData says
+	Expects  bool     // what ExpectsData and ExpectsMessage say
 
 	attaching sync.Mutex
 	refuses   bool
@@ -85,6 +85,9 @@ func (r *Recorder) Deliver(peer int, h *transport.Header, payload []byte) {
 
 // ExpectsData implements transport.Engine.
 func (r *Recorder) ExpectsData(int) bool { return r.Expects }
+
+// ExpectsMessage implements transport.Engine.
+func (r *Recorder) ExpectsMessage() bool { return r.Expects }
 
 // Place implements transport.Engine.
 func (r *Recorder) Place(_ int, h *transport.Header) []byte {
