@@ -20,6 +20,10 @@ func (e *Engine) NewSegment(size int) (*Segment, error) {
 	if e.sharer == nil {
 		return &Segment{Bytes: cache.Alloc(size)}, nil
 	}
+	// Peers will ask for it as they ask for a link, and a rank that spun on its only CPU would not answer.
+	e.Lock()
+	e.policy.noteLink()
+	e.Unlock()
 	return e.sharer.NewSegment(size)
 }
 
