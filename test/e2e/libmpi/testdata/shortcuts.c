@@ -5,7 +5,7 @@
 
 #include "check.h"
 
-enum { LONGEST = 500 };
+enum { LONGEST = 1000 }; /* long enough for a string move */
 
 /* After some short messages, a peer has a fast ring that can be lent. */
 static void warm_up(MPI_Comm comm, int peer)
