@@ -1,7 +1,5 @@
 package engine
 
-import "math/bits"
-
 // An index finds the items of a long queue by a key, oldest first. A queue brings its
 // indexes up to date only when a search needs them, so short queues, and long ones that
 // are used in order, pay nothing. An item leaves every index when it leaves its queue.
@@ -10,7 +8,6 @@ import "math/bits"
 // equal keys in order, removes without a search, and shrinks.
 type index[T any] struct {
 	buckets []*entry[T] // the oldest of each ring
-	shift   uint8       // takes a hash to a bucket
 	length  int
 	added   uint64
 	spare   *entry[T]
@@ -29,14 +26,27 @@ type entry[T any] struct {
 
 const (
 	fewestBuckets = 16
-	keptBuckets   = 1024 // an index of up to this size is reused without allocation
+	keptBuckets   = 2048 // an index of up to this size is reused without allocation
 )
 
+// bucket gives consecutive tags consecutive buckets, since in a long queue each collision and each
+// jump is a cache miss. The number of buckets is prime, so other strides spread as evenly.
 func (x *index[T]) bucket(key uint64) **entry[T] {
 	const golden = 0x9e3779b97f4a7c15
-	hash := key * golden
-	hash = (hash ^ hash>>32) * golden // one round spreads some strides of tags badly
-	return &x.buckets[hash>>x.shift]
+	high := (key >> 32) * golden
+	high = (high ^ high>>32) * golden // one round spreads some strides of sources badly
+	return &x.buckets[(uint32(high>>33)+uint32(key))%uint32(len(x.buckets))]
+}
+
+// primeFrom returns the least prime that is at least n, which is above 2.
+func primeFrom(n int) int {
+	n |= 1
+	for divisor := 3; divisor*divisor <= n; divisor += 2 {
+		if n%divisor == 0 {
+			n, divisor = n+2, 1
+		}
+	}
+	return n
 }
 
 // longerThan is false for a nil index.
@@ -53,7 +63,7 @@ func (x *index[T]) holds(entries *entry[T]) bool {
 // reserve makes room for n more items.
 func (x *index[T]) reserve(n int) {
 	if x.length+n > len(x.buckets) {
-		x.resize(x.length + n)
+		x.resize(max(x.length+n, 2*len(x.buckets)))
 	}
 }
 
@@ -118,9 +128,7 @@ func (x *index[T]) remove(n *entry[T]) {
 // resize keeps the order of equal keys, since they share a bucket before and after.
 func (x *index[T]) resize(items int) {
 	old := x.buckets
-	power := bits.Len(uint(max(items, fewestBuckets) - 1))
-	x.buckets = make([]*entry[T], 1<<power)
-	x.shift = uint8(64 - power)
+	x.buckets = make([]*entry[T], primeFrom(max(items, fewestBuckets)))
 	for _, n := range old {
 		if n != nil {
 			n.prev.next = nil

@@ -51,6 +51,8 @@ func (r *Request) enter(x *index[Request], key uint64) {
 type indexedList struct {
 	requestList
 	index *index[Request] // nil until it is needed
+
+	anySource bool // the index may hold a request with that wildcard
 }
 
 // shortReceives is how many a search passes before it turns to the index.
@@ -95,12 +97,20 @@ func (l *indexedList) oldestMatch(h *transport.Header) *Request {
 
 // lookUp returns the oldest among the four kinds of request that a message can match.
 func (l *indexedList) lookUp(source, tag int) *Request {
-	x := l.indexed(func(r *Request) uint64 { return envelopeKey(r.rank, r.tag) })
-	var oldest *entry[Request]
-	for _, key := range [...]uint64{
+	l.anySource = l.anySource && l.index.longerThan(0)
+	x := l.indexed(func(r *Request) uint64 {
+		l.anySource = l.anySource || r.rank == AnySource
+		return envelopeKey(r.rank, r.tag)
+	})
+	keys := []uint64{
 		envelopeKey(source, tag), envelopeKey(source, AnyTag),
 		envelopeKey(AnySource, tag), envelopeKey(AnySource, AnyTag),
-	} {
+	}
+	if !l.anySource {
+		keys = keys[:2]
+	}
+	var oldest *entry[Request]
+	for _, key := range keys {
 		n := x.oldest(key)
 		if n != nil && (oldest == nil || n.serial < oldest.serial) {
 			oldest = n
