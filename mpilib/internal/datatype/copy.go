@@ -41,6 +41,12 @@ func (l *Layout) moveRepetitions(packed, memory []byte, from int, pack bool) {
 	each, oneRun := l.inner.size, l.inner.OneRun()
 	at, skip := from/each*l.stride, from%each
 	for len(packed) > 0 {
+		if skip == 0 && len(packed) >= each && l.inner.isLongRow() {
+			rows := len(packed) / each
+			l.moveRows(packed, memory[at:], rows, pack)
+			packed, at = packed[rows*each:], at+rows*l.stride
+			continue
+		}
 		if skip > 0 || len(packed) < each || !oneRun && each > shortElement {
 			n := min(each-skip, len(packed))
 			l.inner.move(packed[:n], memory[at:], skip, pack)
@@ -53,6 +59,24 @@ func (l *Layout) moveRepetitions(packed, memory []byte, from int, pack bool) {
 		}
 		l.inner.moveCopies(packed, each, memory[at:], l.stride, count, pack)
 		packed, at = packed[count*each:], at+count*l.stride
+	}
+}
+
+// isLongRow reports whether l repeats one run, as a row of a grid's face does, and is too long to be moved in batches.
+func (l *Layout) isLongRow() bool {
+	return l.size > shortElement && l.inner != nil && l.inner.Contiguous()
+}
+
+// moveRows moves whole repetitions of a long row, with so little between two that their cache misses overlap.
+func (l *Layout) moveRows(packed, memory []byte, rows int, pack bool) {
+	row, size := l.inner, l.inner.inner.size
+	runs := row.size / size
+	for i := range rows {
+		if pack {
+			copyRuns(packed[i*row.size:], size, memory[i*l.stride:], row.stride, runs, size)
+		} else {
+			copyRuns(memory[i*l.stride:], row.stride, packed[i*row.size:], size, runs, size)
+		}
 	}
 }
 

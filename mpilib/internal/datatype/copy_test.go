@@ -16,6 +16,7 @@ func TestRepetitionsOfEveryShortLengthAreCopiedExactly(t *testing.T) {
 			"a shifted run": run.Shift(5),
 			"two fields":    Join(Part{size + 3, run}, Part{1, run}),
 			"a vector":      Repeat(2, size+1, run),
+			"a long row":    Repeat(shortElement/size+2, size+3, run),
 		} {
 			l := Repeat(count, element.Extent()+7, element)
 			memory := make([]byte, l.Extent())
