@@ -52,7 +52,7 @@ func NewWindow[T any](ctx context.Context, c *Comm, local []T, _ ...WindowOption
 		return nil, c.callError(op, errNilComm)
 	}
 	element, mistake := elementOf[T]()
-	w, err := c.core().NewWindow(ctx, op, datatype.BytesOf(local), core.WindowType{Element: element, Equal: equal[T]}, mistake)
+	w, err := c.core().NewWindow(ctx, op, datatype.BytesOf(local), windowType[T](element), mistake)
 	if w == nil {
 		return nil, c.callError(op, err)
 	}
@@ -79,7 +79,7 @@ func NewSharedWindow[T any](ctx context.Context, c *Comm, n int, _ ...WindowOpti
 	case n > math.MaxInt/size:
 		mistake = invalid("n is %d, which makes the window larger than an int can count", n)
 	}
-	w, err := c.core().NewSharedWindow(ctx, op, n*size, core.WindowType{Element: element, Equal: equal[T]}, mistake)
+	w, err := c.core().NewSharedWindow(ctx, op, n*size, windowType[T](element), mistake)
 	if w == nil {
 		return nil, c.callError(op, err)
 	}
@@ -93,6 +93,13 @@ func elementOf[T any]() (datatype.Type, error) {
 		err = invalid("the element type %v has no size", reflect.TypeFor[T]())
 	}
 	return element, err
+}
+
+func windowType[T any](element datatype.Type) core.WindowType {
+	if kind := datatype.KindOf[T](); kind >= datatype.Int8 && kind <= datatype.Uint64 {
+		return core.WindowType{Element: element} // comparing their bytes is quicker
+	}
+	return core.WindowType{Element: element, Equal: equal[T]}
 }
 
 // equal is CompareAndSwap's comparison. Unlike that of bytes, it ignores padding and follows IEEE 754.

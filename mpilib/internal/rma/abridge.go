@@ -61,22 +61,22 @@ func (h *history) abridge(peer int, packet []byte) []byte {
 	return append(append(h.scratch[:0], packet[offsetAt:lengthAt]...), operand...)
 }
 
-// restore undoes abridge. It returns nil if that cannot have made the payload.
+// restore undoes abridge, and remembers the message. It returns nil if abridge cannot have made the payload.
 func (h *history) restore(peer int, payload []byte) []byte {
 	if len(payload) > maxAbridged {
+		h.remember(peer, payload)
 		return payload
 	}
 	p := h.last.Get(peer)
 	if p == nil {
 		return nil
 	}
-	packet := append(h.scratch[:0], p.start[:]...)
 	switch len(payload) - p.operand {
 	case 0:
 	case lengthAt - offsetAt:
-		payload = payload[copy(packet[offsetAt:lengthAt], payload):]
+		payload = payload[copy(p.start[offsetAt:lengthAt], payload):]
 	default:
 		return nil
 	}
-	return append(packet, payload...)
+	return append(append(h.scratch[:0], p.start[:]...), payload...)
 }

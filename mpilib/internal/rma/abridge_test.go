@@ -42,7 +42,6 @@ func TestAnAbridgedMessageIsRestored(t *testing.T) {
 		wire := sent.abridge(step.peer, packet)
 		sent.remember(step.peer, packet)
 		restored := received.restore(step.peer, wire)
-		received.remember(step.peer, restored)
 		if !bytes.Equal(wire, want) || !bytes.Equal(restored, packet) {
 			t.Errorf("message %d went as %x, and arrived as %x", i, wire, restored)
 		}

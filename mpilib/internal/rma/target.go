@@ -101,7 +101,6 @@ func (t *Table) find(id uint64) *Window {
 
 func (t *Table) receive(peer int, payload []byte) {
 	payload = t.received.restore(peer, payload)
-	t.received.remember(peer, payload)
 	var m message
 	if m.decode(payload) != nil {
 		return
