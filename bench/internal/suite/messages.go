@@ -68,13 +68,13 @@ func (s *session) delay() {
 	}
 }
 
-// collectiveSample is longer for 32 ranks, which on two CPUs take up to 5 ms to settle after they have slept.
+// sampleFor is longer for ranks that share a CPU, which take up to 8 ms to settle after they have slept.
 // That would pass for the operation's own time, if it filled the quarter of a sample on which calibrate decides.
-func collectiveSample(l layout) time.Duration {
-	if l.ranks >= 32 {
+func sampleFor(l layout, usual time.Duration) time.Duration {
+	if l.ranks > 2 {
 		return 45 * time.Millisecond
 	}
-	return 15 * time.Millisecond
+	return usual
 }
 
 func (s *session) collectives() {
@@ -85,7 +85,7 @@ func (s *session) collectives() {
 			continue
 		}
 		s.withJobs(l, s.pinnedSteps(l, "traffic"), func(jobs []*job) {
-			rows := s.interleave(l.String(), jobs, list, pace{s.rounds(5), collectiveSample(l)})
+			rows := s.interleave(l.String(), jobs, list, pace{s.rounds(5), sampleFor(l, 15*time.Millisecond)})
 			s.Tables = append(s.Tables, s.comparison(l.String(), rows))
 		})
 	}

@@ -56,7 +56,7 @@ func (s *session) patterns() {
 		s.withJobs(l, s.patternSteps(l), func(jobs []*job) {
 			var rows []report.Row
 			for _, list := range groups {
-				rows = append(rows, s.interleave(l.String(), jobs, list, pace{s.rounds(7), 10 * time.Millisecond})...)
+				rows = append(rows, s.interleave(l.String(), jobs, list, pace{s.rounds(7), sampleFor(l, 10*time.Millisecond)})...)
 			}
 			s.Tables = append(s.Tables, s.comparison(l.String(), rows))
 			count += len(rows)
