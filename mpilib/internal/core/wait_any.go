@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"context"
 	"math/rand/v2"
 	"unsafe"
@@ -41,10 +42,13 @@ func WaitAny(ctx context.Context, op string, rs []Request, done func(index int, 
 	return []*Error{f.report()}
 }
 
-// anyCommOf returns the communicator of some request, or nil if all are zero. It tries
-// at random first, since earlier waits may have zeroed any part of the list.
+// anyCommOf returns the communicator of some request, or nil if all are zero. It tries the
+// ends and then at random, since earlier waits may have zeroed any part of the list.
 func anyCommOf(rs []Request) *Comm {
 	const run = 8 // entries that cost little more to read than one
+	if c := cmp.Or(firstCommOf(rs[:run]), firstCommOf(rs[len(rs)-run:])); c != nil {
+		return c
+	}
 	for range len(rs) / (8 * run) {
 		if c := firstCommOf(rs[rand.IntN(len(rs)-run+1):][:run]); c != nil {
 			return c

@@ -120,7 +120,7 @@ type Engine struct {
 	completed  []*Request // their callbacks are due
 	active     frameQueue // active messages for the handlers
 	unhandled  frameQueue
-	handlers   map[Topic]func(peer int, payload []byte)
+	handlers   [math.MaxUint8 + 1]func(peer int, payload []byte) // by Topic
 	due        []func()
 	onFailure  []func(peer int)
 	onFinished []func(peer int)
@@ -158,7 +158,6 @@ func New(config Config) *Engine {
 		foreign:     map[procid.ID]int{},
 		uses:        map[int32]int{},
 		unused:      map[int32]bool{},
-		handlers:    map[Topic]func(int, []byte){},
 		policy:      spinPolicy{inProcess: config.SharedProcess},
 		born:        time.Now(),
 	}
