@@ -76,12 +76,12 @@ func (r *Runner) arrange(nodeLevel func(node *group) level) {
 }
 
 func (r *Runner) place() *placement {
-	if r.comm.Peers() == nil {
+	if r.comm.IsWholeJob() {
 		if p := placeJob(r.all.rank, r.sequence.table.layout); p != nil {
 			return p
 		}
 	}
-	return placeRanks(r.all.rank, r.all.size, r.hostOf)
+	return placeRanks(r.all.rank, r.all.size, r.hostOf).compact(r.all.rank)
 }
 
 // hostOf returns a number that is equal for ranks that share a node. Ranks of

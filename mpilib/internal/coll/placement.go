@@ -1,6 +1,7 @@
 package coll
 
 import (
+	"cmp"
 	"slices"
 	"sort"
 
@@ -99,6 +100,18 @@ func placeRanks(rank, size int, hostOf func(rank int) int) *placement {
 	p.mostLocal = slices.Max(counts)
 	p.localRank = p.localRankOf(rank)
 	return p
+}
+
+// compact returns the same placement in constant room if it is regular, as that of a row or column of a grid is.
+func (p *placement) compact(rank int) *placement {
+	if p.nodes <= maxLayoutBlocks {
+		return p
+	}
+	nodeOf := make([]int, p.ranks)
+	for r := range nodeOf {
+		nodeOf[r] = p.nodeOf(r)
+	}
+	return cmp.Or(placeJob(rank, rankset.NewMap(nodeOf)), p)
 }
 
 // firstRank returns the lowest rank on a node.

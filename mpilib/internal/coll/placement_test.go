@@ -45,3 +45,22 @@ func TestALayoutGivesThePlacementThatItsRanksDo(t *testing.T) {
 		t.Errorf("only %d layouts were regular", compared)
 	}
 }
+
+func TestRowsAndColumnsArePlacedInConstantRoom(t *testing.T) {
+	const size, rank = 1000, 500
+	for name, hostOf := range map[string]func(rank int) int{
+		"a row that starts within a node": func(r int) int { return (4002 + r) / 4 },
+		"a column":                        func(r int) int { return (1 + 1000*r) / 4 },
+		"a row of a cyclic job":           func(r int) int { return (30 + r) % 100 },
+		"a row backwards":                 func(r int) int { return (size - r) / 4 },
+	} {
+		want := placeRanks(rank, size, hostOf)
+		got := want.compact(rank)
+		if len(got.firstRanks) > 3 {
+			t.Errorf("%s keeps %d entries", name, len(got.firstRanks))
+		}
+		if !slices.Equal(got.local, want.local) || !slices.Equal(got.ranksByNode(), want.ranksByNode()) || got.consecutive != want.consecutive {
+			t.Errorf("%s is placed differently", name)
+		}
+	}
+}

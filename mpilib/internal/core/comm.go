@@ -32,29 +32,16 @@ type Comm struct {
 	partitioned runningParts // guarded by the engine's lock
 }
 
-// newComm makes a communicator whose members have agreed on id. peers gives each
-// rank's peer index, and nil means the job's ranks.
-func (s *Session) newComm(id uint64, rank int, peers []int32, name string) *Comm {
-	if isWholeJob(peers, s.env.Size) {
-		peers = nil // no list to keep or search
-	}
+// newComm makes a communicator whose members have agreed on id.
+func (s *Session) newComm(id uint64, rank int, peers engine.PeerList, name string) *Comm {
 	c := &Comm{session: s, e: s.e, profile: s.profile}
 	s.e.Lock()
-	c.p2p = s.e.NewComm(id, rank, peers)
+	c.p2p = s.e.NewCommOf(id, rank, peers)
 	c.p2p.SetName(name)
 	s.e.Unlock()
 	c.sequence = s.collectives.Open(c.p2p, name)
 	c.agreements = s.agreements.Open(c.p2p)
 	return c
-}
-
-func isWholeJob(peers []int32, size int) bool {
-	for rank, peer := range peers {
-		if int(peer) != rank {
-			return false
-		}
-	}
-	return len(peers) == size
 }
 
 // SetName sets what stall reports call c.
@@ -78,7 +65,7 @@ func (c *Comm) onThisNode(rank int) bool { return c.e.Local(c.p2p.Peer(rank)) }
 
 // FirstOnThisNode returns the lowest rank that is on this node.
 func (c *Comm) FirstOnThisNode() int {
-	if c.p2p.Peers() == nil {
+	if c.p2p.IsWholeJob() {
 		return c.session.env.LocalRanks[0]
 	}
 	first := 0

@@ -8,6 +8,7 @@ import (
 
 	"github.com/gompi-hpc/gompi/mpilib/internal/coll"
 	"github.com/gompi-hpc/gompi/mpilib/internal/coll/signature"
+	"github.com/gompi-hpc/gompi/mpilib/internal/engine"
 	"github.com/gompi-hpc/gompi/mpilib/internal/mpierr"
 )
 
@@ -25,7 +26,7 @@ func (c *Comm) Dup(ctx context.Context, name string) (*Comm, error) {
 func (c *Comm) SplitNode(ctx context.Context, name string) (*Comm, error) {
 	id, err := c.sequence.NewID(ctx, &signature.Signature{Kind: signature.SplitNode})
 	return deriveOrRevoke(signature.SplitNode.String(), err, func() *Comm {
-		if c.p2p.Peers() == nil {
+		if c.p2p.IsWholeJob() {
 			local := c.session.env.LocalRanks
 			g := c.Group().Include(local)
 			return c.session.newComm(signature.Mix(id, uint64(local[0])), g.Rank(), g.peers, name)
@@ -146,7 +147,7 @@ func (c *Comm) commOf(id uint64, members []choice, name string) *Comm {
 		peers[i] = int32(c.p2p.Peer(int(m.rank)))
 	}
 	rank := slices.Index(peers, int32(c.p2p.Peer(c.Rank())))
-	return c.session.newComm(id, rank, peers, name)
+	return c.session.newComm(id, rank, engine.ListPeers(peers), name)
 }
 
 // A choice is one rank's arguments to Split.
@@ -161,6 +162,7 @@ func (c *Comm) gatherChoices(ctx context.Context, color, key int) (id uint64, me
 			}
 		}
 		id = signature.Mix(r.Digest(), uint64(color))
+		r.Forget()
 	})
 	if err != nil && id != 0 {
 		c.session.neverMade(id)
@@ -190,7 +192,7 @@ func (c *Comm) subset(id uint64, name string, chosen func(rank int) bool) *Comm 
 			peers = append(peers, int32(c.p2p.Peer(rank)))
 		}
 	}
-	return c.session.newComm(id, own, peers, name)
+	return c.session.newComm(id, own, engine.ListPeers(peers), name)
 }
 
 // onDup runs the steps of the collective call op on a duplicate of c, and closes

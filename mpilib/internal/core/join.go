@@ -12,6 +12,7 @@ import (
 	"github.com/gompi-hpc/gompi/internal/job/procid"
 	"github.com/gompi-hpc/gompi/mpilib/internal/coll"
 	"github.com/gompi-hpc/gompi/mpilib/internal/coll/signature"
+	"github.com/gompi-hpc/gompi/mpilib/internal/engine"
 	"github.com/gompi-hpc/gompi/mpilib/internal/mpierr"
 )
 
@@ -246,7 +247,7 @@ func (c *Comm) link(own, other groupInfo, first bool, name string) (*Intercomm, 
 	localID, mergedID := joinIDs(own, other, first)
 	s.linking.Lock()
 	defer s.linking.Unlock()
-	var remote Group
+	var remote []int32
 	c.e.Lock()
 	if c.e.Made(mergedID) {
 		c.e.Unlock()
@@ -255,20 +256,20 @@ func (c *Comm) link(own, other groupInfo, first bool, name string) (*Intercomm, 
 	s.contacts.add(other.Contacts, s.env.Job) // under the lock, so that none is removed before PeerOf
 	for _, run := range other.Runs {
 		for rank := run.First; rank < run.First+run.Count; rank++ {
-			remote.peers = append(remote.peers, int32(c.e.PeerOf(procid.ID{Job: run.Job, Rank: rank})))
+			remote = append(remote, int32(c.e.PeerOf(procid.ID{Job: run.Job, Rank: rank})))
 		}
 	}
 	c.e.Unlock()
 	local := c.Group()
-	if shared := local.Intersection(remote).Size(); shared > 0 {
+	if shared := local.Intersection(local.with(remote)).Size(); shared > 0 {
 		return nil, mpierr.Invalid("the two groups have %d processes in common, and must have none", shared)
 	}
 	ic := &Intercomm{local: s.newComm(localID, c.Rank(), local.peers, "")}
 	if first {
 		ic.remoteStart = c.Size()
-		ic.merged = s.newComm(mergedID, c.Rank(), slices.Concat(local.list(), remote.peers), name)
+		ic.merged = s.newComm(mergedID, c.Rank(), engine.ListPeers(slices.Concat(local.list(), remote)), name)
 	} else {
-		ic.merged = s.newComm(mergedID, remote.Size()+c.Rank(), slices.Concat(remote.peers, local.list()), name)
+		ic.merged = s.newComm(mergedID, len(remote)+c.Rank(), engine.ListPeers(slices.Concat(remote, local.list())), name)
 	}
 	return ic, nil
 }

@@ -105,14 +105,53 @@ func firstCalls(tb testing.TB, world *Comm) error {
 	return err
 }
 
+// ranAlone runs the test again in a process whose heap no other test has used, unless this is that process.
+func ranAlone(t *testing.T) bool {
+	t.Helper()
+	const alone = "SCALE_TEST_ALONE"
+	if os.Getenv(alone) != "" {
+		return false
+	}
+	child := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$")
+	child.Env = append(os.Environ(), alone+"=1")
+	output, err := child.CombinedOutput()
+	t.Logf("%s", output)
+	check(t, err)
+	return true
+}
+
+// The mirror cannot make up other ranks' colors, so this starts from what a Split has gathered.
+func TestRegularSplitsOfAMillionRanksKeepConstantRoom(t *testing.T) {
+	if ranAlone(t) {
+		return
+	}
+	const most = 16 << 10 // less than a list of the shortest
+	worlds := openSimulated(t, blockLayout(manyNodes))
+	defer stopSimulated(t, worlds)
+	world := worlds[0]
+	for i, part := range []struct {
+		name         string
+		size, stride int
+	}{{"all", world.Size(), 1}, {"a row", world.Size() / 128, 1}, {"a column", world.Size() / 128, 128}} {
+		before := readHeap()
+		members := make([]choice, part.size)
+		for rank := range members {
+			members[rank].rank = int64(rank * part.stride)
+		}
+		c := world.commOf(uint64(100+i), members, "")
+		kept := readHeap().kept - before.kept
+		t.Logf("%s: %d bytes for %d ranks", part.name, kept, part.size)
+		if kept > most {
+			t.Errorf("%s keeps over %d bytes", part.name, most)
+		}
+		if last := part.size - 1; c.Size() != part.size || c.p2p.Peer(last) != last*part.stride {
+			t.Errorf("%s has other ranks than were chosen", part.name)
+		}
+	}
+}
+
 func TestARanksMemoryDoesNotFollowTheJobsSize(t *testing.T) {
-	const alone = "SCALE_TEST_ALONE" // in a process whose heap no other test has used
-	if os.Getenv(alone) == "" {
-		child := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$")
-		child.Env = append(os.Environ(), alone+"=1")
-		output, err := child.CombinedOutput()
-		t.Logf("%s", output)
-		check(t, err)
+	if ranAlone(t) {
 		return
 	}
 	// A leader's partners grow with the logarithm of the nodes. One byte a node, on one rank, would exceed this.

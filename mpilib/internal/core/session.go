@@ -140,7 +140,7 @@ func (s *Session) open(ctx context.Context) error {
 	s.serveFailedJoins()
 	s.trackUnreceived()
 	s.startProfile()
-	s.world = s.newComm(engine.WorldID, s.env.Rank, nil, "")
+	s.world = s.newComm(engine.WorldID, s.env.Rank, engine.FirstPeers(s.env.Size), "")
 	s.env.Watch(s.onEvent)
 	if s.config.InProcess == nil {
 		s.watchForStalls()

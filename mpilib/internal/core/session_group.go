@@ -31,9 +31,8 @@ func (s *Session) hashMembers(g Group) uint64 {
 func (s *Session) Sorted(g Group) Group {
 	s.e.Lock()
 	defer s.e.Unlock()
-	g.peers = slices.SortedFunc(slices.Values(g.peers), func(a, b int32) int {
+	return g.with(slices.SortedFunc(g.peers.All(), func(a, b int32) int {
 		x, y := s.e.Identity(int(a)), s.e.Identity(int(b))
 		return cmp.Or(cmp.Compare(x.Job, y.Job), cmp.Compare(x.Rank, y.Rank))
-	})
-	return g
+	}))
 }

@@ -91,7 +91,7 @@ func (t *subsetIDs) take(ctx context.Context, op string, c *Comm, g Group, set u
 // pathToRoot starts with this member.
 func (t *subsetIDs) pathToRoot(g Group) []idHop {
 	fanOut := idFanOut
-	if slices.ContainsFunc(g.peers, func(peer int32) bool { return t.isForeign(int(peer)) }) {
+	if len(g.peers.From(t.s.env.Size)) > 0 {
 		fanOut = g.Size() // a path could not name the processes of other jobs
 	}
 	var path []idHop
@@ -223,8 +223,8 @@ func (t *subsetIDs) close() {
 			if slot.own == nil || int(slot.own.members.peer(0)) != t.s.env.Rank {
 				continue
 			}
-			for _, peer := range slot.own.members.peers { // a whole job lists none, and has none of those
-				if t.isForeign(int(peer)) && !slices.Contains(slot.asked, int(peer)) {
+			for _, peer := range slot.own.members.peers.From(t.s.env.Size) {
+				if !slices.Contains(slot.asked, int(peer)) {
 					t.answer(set, slot, int(peer))
 				}
 			}

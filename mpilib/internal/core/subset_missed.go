@@ -16,7 +16,7 @@ func (t *subsetIDs) miss(set uint64, claim *idClaim) {
 		return
 	}
 	t.missed[set] = claim.late
-	for _, peer := range claim.members.list() {
+	for peer := range claim.members.peers.All() {
 		if int(peer) != t.s.env.Rank {
 			t.s.e.SendActive(int(peer), engine.TopicIDMissed, idBytes(set))
 		}

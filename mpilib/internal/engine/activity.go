@@ -45,11 +45,11 @@ func (e *Engine) members(id uint64) string {
 	switch {
 	case c == nil:
 		return ""
-	case c.peers == nil:
+	case c.IsWholeJob():
 		return fmt.Sprintf("0-%d", e.config.Size-1)
 	}
 	var ranks []int
-	for _, peer := range c.peers {
+	for peer := range c.peers.All() {
 		if int(peer) < e.config.Size {
 			ranks = append(ranks, int(peer))
 		}

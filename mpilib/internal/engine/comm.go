@@ -30,7 +30,7 @@ type Comm struct {
 	e          *Engine
 	id         uint64
 	rank, size int
-	peers      []int32 // nil if each rank is its own peer index
+	peers      PeerList
 	foreign    []int32 // those of other jobs
 	name       string
 	origin     uint64 // see SetOrigin
@@ -51,16 +51,21 @@ type Comm struct {
 // NewComm makes a communicator under an id that its members agree on and never
 // use again. peers gives each rank's peer index; nil means this job's ranks.
 func (e *Engine) NewComm(id uint64, rank int, peers []int32) *Comm {
+	if peers == nil {
+		return e.NewCommOf(id, rank, FirstPeers(e.config.Size))
+	}
+	return e.NewCommOf(id, rank, ListPeers(peers))
+}
+
+// NewCommOf is NewComm for a list that has been made.
+func (e *Engine) NewCommOf(id uint64, rank int, peers PeerList) *Comm {
 	c := e.comms[id]
 	if c == nil {
 		c = e.addComm(id)
 	}
-	c.rank, c.size = rank, len(peers)
+	c.rank, c.size = rank, peers.Size()
 	c.peers = peers
-	c.foreign = e.use(peers)
-	if peers == nil {
-		c.size = e.config.Size
-	}
+	c.foreign = e.use(peers.From(e.config.Size))
 	if e.stopped {
 		c.err, c.closed = errSessionClosed, true
 	}
@@ -119,29 +124,19 @@ func (c *Comm) Size() int { return c.size }
 func (c *Comm) Engine() *Engine { return c.e }
 
 // Peer returns the peer index of a rank. It needs no lock.
-func (c *Comm) Peer(rank int) int {
-	if c.peers == nil {
-		return rank
-	}
-	return int(c.peers[rank])
-}
+func (c *Comm) Peer(rank int) int { return int(c.peers.At(rank)) }
 
-// Peers returns what NewComm was given, which the caller must not change. It needs no lock.
-func (c *Comm) Peers() []int32 { return c.peers }
+// Peers returns each rank's peer index. It needs no lock.
+func (c *Comm) Peers() PeerList { return c.peers }
+
+// IsWholeJob reports whether c's ranks are this job's, in order. It needs no lock.
+func (c *Comm) IsWholeJob() bool { return c.peers.Equal(FirstPeers(c.e.config.Size)) }
 
 // SpansJobs reports whether c has a process of another job. It needs no lock.
 func (c *Comm) SpansJobs() bool { return len(c.foreign) > 0 }
 
 // RankOf returns the rank of a peer, or NoRank. It needs no lock.
-func (c *Comm) RankOf(peer int) int {
-	if c.peers == nil && peer < c.size {
-		return peer
-	}
-	if rank := slices.Index(c.peers, int32(peer)); rank >= 0 {
-		return rank
-	}
-	return NoRank
-}
+func (c *Comm) RankOf(peer int) int { return c.peers.RankOf(int32(peer)) }
 
 // SetName sets what stall reports call c.
 func (c *Comm) SetName(name string) { c.name = name }

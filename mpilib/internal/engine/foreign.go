@@ -90,10 +90,8 @@ func (e *Engine) forgetEnded() {
 	}
 	members := map[int]bool{}
 	for _, c := range e.comms {
-		for _, index := range c.peers {
-			if int(index) >= e.config.Size {
-				members[int(index)] = true
-			}
+		for _, index := range c.foreign {
+			members[int(index)] = true
 		}
 	}
 	e.ended = shrunk(slices.DeleteFunc(e.ended, func(p *peer) bool {
