@@ -158,6 +158,7 @@ func (t *Transport) attach(p *pair, id procid.ID, conn *netif.Conn) {
 		p.err = netif.ExplainLimit(p.err)
 		return
 	}
+	l.longestWrite = longestWrite(l.fd)
 	if !t.engine.Attach(t, id, func(peer int) { t.install(l, peer) }) {
 		p.err = errNotWanted
 		socket.Close(l.fd)

@@ -20,6 +20,8 @@ type link struct {
 	id       procid.ID
 	interest uint32 // its events in the epoll set; 0 if it is not there
 
+	longestWrite int
+
 	out      *output // nil while the kernel has everything
 	partial  int     // how much of the engine's current frame the kernel has taken
 	blocked  bool    // the kernel refused the last write

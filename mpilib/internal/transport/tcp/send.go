@@ -77,21 +77,35 @@ func (t *Transport) send(l *link, h *transport.Header, payload []byte, hold bool
 
 // sendDirect writes a frame from the caller's memory, behind whatever is held.
 func (t *Transport) sendDirect(l *link, h *transport.Header, payload []byte) transport.Result {
-	if !l.blocked {
+	t.gather.header = *h
+	for !l.blocked && l.broken == nil {
 		inHeader := min(l.partial, transport.HeaderSize)
-		t.gather.header = *h
-		n, errno := t.gather.send(l.fd, l.out.unsent(), t.gather.header.Bytes()[inHeader:], payload[l.partial-inHeader:])
+		from := l.partial - inHeader
+		end := min(from+l.longestWrite, len(payload))
+		n, errno := t.gather.send(l.fd, l.out.unsent(), t.gather.header.Bytes()[inHeader:], payload[from:end])
 		l.partial += t.consumeHeld(l, n)
 		if l.partial == transport.HeaderSize+len(payload) {
 			l.partial = 0
 			return transport.Taken
 		}
-		t.stalled(l, errno)
+		if l.partial < transport.HeaderSize+end {
+			t.stalled(l, errno)
+		}
 	}
 	if l.partial > 0 {
 		return transport.Partial
 	}
 	return transport.Refused
+}
+
+// longestWrite returns how much payload to give a socket at once. BBR paces a long write with a timer,
+// whose interrupts then take 40% of the sender's time. Under CUBIC long writes are the faster.
+func longestWrite(fd int) int {
+	algorithm, _ := unix.GetsockoptString(fd, unix.IPPROTO_TCP, unix.TCP_CONGESTION) // either length is right
+	if algorithm == "bbr" {
+		return transport.MaxWhole
+	}
+	return transport.MaxData
 }
 
 // flush writes what is held, and reports whether any of it went.

@@ -3,6 +3,7 @@ package tcp
 import (
 	"bytes"
 	"errors"
+	"strconv"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -35,6 +36,47 @@ func (s smallBuffers) Attach(t transport.Transport, id procid.ID, install func(i
 			s.t.Error(err)
 		}
 	})
+}
+
+// The kernel's congestion control chooses between such limits, so a machine would see only one.
+func TestConformanceWithAnyLongestWrite(t *testing.T) {
+	for _, length := range []int{10_007, transport.MaxData} {
+		limited := Driver
+		limited.Open = func(engine transport.Engine, config transport.Config) (transport.Transport, error) {
+			return open(limitedWrites{engine, length}, config)
+		}
+		t.Run(strconv.Itoa(length), func(t *testing.T) { transporttest.Run(t, limited, nil) })
+	}
+}
+
+type limitedWrites struct {
+	transport.Engine
+	length int
+}
+
+func (w limitedWrites) Attach(t transport.Transport, id procid.ID, install func(int)) bool {
+	return w.Engine.Attach(t, id, func(peer int) {
+		install(peer)
+		t.(*Transport).links.Get(peer).longestWrite = w.length
+	})
+}
+
+func TestOnlyBBRShortensWrites(t *testing.T) {
+	for algorithm, want := range map[string]int{"reno": transport.MaxData, "bbr": transport.MaxWhole} {
+		t.Run(algorithm, func(t *testing.T) {
+			fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer unix.Close(fd)
+			if err := unix.SetsockoptString(fd, unix.IPPROTO_TCP, unix.TCP_CONGESTION, algorithm); err != nil {
+				t.Skipf("this kernel does not offer %s: %v", algorithm, err)
+			}
+			if got := longestWrite(fd); got != want {
+				t.Errorf("writes have up to %d bytes, want %d", got, want)
+			}
+		})
+	}
 }
 
 type rank struct {
