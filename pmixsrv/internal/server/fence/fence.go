@@ -203,7 +203,6 @@ func (t *Table) Release(result *wire.Fence) {
 	if f == nil || f.members == nil {
 		return
 	}
-	delete(t.open, f.key)
 	children := f.children
 	if result.Binary {
 		children = f.members.nodes().children(t.cfg.Node, 2)
@@ -216,7 +215,9 @@ func (t *Table) Release(result *wire.Fence) {
 	t.host.SendRelease(children, result, func() { t.complete(f, result) })
 }
 
+// complete closes a fence. Until then it can time out and be reported, since a stopped server accepts no link.
 func (t *Table) complete(f *fence, result *wire.Fence) {
+	delete(t.open, f.key)
 	t.host.Completed(Summary{Kind: f.kind, Members: f.members, Took: t.host.Now().Sub(f.began)}, result)
 	for _, w := range f.waiters {
 		w.answer(Result{ContextID: result.ContextId, Depth: int(result.Depth), Pairs: result.EncodedPairs()}, nil)

@@ -2,6 +2,7 @@ package fence
 
 import (
 	"errors"
+	"slices"
 	"testing"
 	"time"
 
@@ -15,7 +16,7 @@ import (
 
 // script is the step of a transcript, whose commands are:
 //
-//	step NODES RANKS-PER-NODE [report=D] [abort=D] [old=NODE]
+//	step NODES RANKS-PER-NODE [report=D] [abort=D] [old=NODE] [stopped=NODE]
 //	enter RANKS [among=RANKS] [kind=K] [timeout=D] [put=KEY [mib=N]] [collect]
 //	deliver                    the messages in flight arrive, and those that they bring on
 //	end RANK HOW [survivable]  every node hears that a rank has ended
@@ -28,6 +29,7 @@ type script struct {
 	now      time.Duration
 	heldUp   map[Rank]bool
 	old      int // a node whose server knows no binary tree, or 0
+	stopped  int // a node whose server takes no release and no new link, or 0
 }
 
 // node implements Host.
@@ -47,12 +49,15 @@ func (n node) SendArrive(parent int, m *wire.Fence) {
 func (n node) SendRelease(children []int, m *wire.Fence, sent func()) {
 	n.printf("node %d releases nodes %s", n.index, rankset.Format(children))
 	for _, child := range children {
-		n.inFlight = append(n.inFlight, func() { n.tables[child].Release(m) })
+		if child != n.stopped {
+			n.inFlight = append(n.inFlight, func() { n.tables[child].Release(m) })
+		}
 	}
-	if m.Binary { // its links may have to be opened
-		n.inFlight = append(n.inFlight, sent)
-	} else {
+	switch {
+	case !m.Binary:
 		sent()
+	case !slices.Contains(children, n.stopped): // its links have to be opened
+		n.inFlight = append(n.inFlight, sent)
 	}
 }
 
@@ -86,6 +91,7 @@ func (s *script) start(c transcript.Command) {
 	nodes, perNode := c.Int(c.Words[1]), c.Int(c.Words[2])
 	s.places, _ = rankset.FromBlocks(rankset.Block{Nodes: nodes, PerNode: perNode, Rounds: 1})
 	s.old = c.Int(c.Option("old", "0"))
+	s.stopped = c.Int(c.Option("stopped", "0"))
 	cfg := Config{Nodes: nodes, ReportAfter: c.Duration(c.Option("report", "0")), AbortAfter: c.Duration(c.Option("abort", "0"))}
 	for index := range nodes {
 		cfg.Node = index
@@ -127,6 +133,14 @@ func (s *script) end(c transcript.Command) {
 	}
 }
 
+func (s *script) tick() {
+	for index, table := range s.tables {
+		if s.stopped == 0 || index != s.stopped {
+			table.Tick()
+		}
+	}
+}
+
 func TestTranscripts(t *testing.T) {
 	transcript.Run(t, func(t *testing.T, printf func(string, ...any)) func(transcript.Command) {
 		s := &script{printf: printf, heldUp: map[Rank]bool{}}
@@ -149,9 +163,7 @@ func TestTranscripts(t *testing.T) {
 			case "wait":
 				for range c.Duration(c.Words[1]) / grace.Tick {
 					s.now += grace.Tick
-					for _, table := range s.tables {
-						table.Tick()
-					}
+					s.tick()
 				}
 			default:
 				t.Fatalf("unknown command %v", c.Words)
