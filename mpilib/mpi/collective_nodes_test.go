@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -89,6 +90,37 @@ func TestLongCollectivesThroughLeadersMatchTheSerialModel(t *testing.T) {
 		colltest.Trial{Name: "Scatter", Bytes: 50 << 10, Root: 4},
 		colltest.Trial{Name: "Allgather", Bytes: 200 << 10, Element: commuting, InPlace: true},
 		colltest.Trial{Name: "Allgatherv", Bytes: 600 << 10, Element: commuting})
+}
+
+// A regular part or order of a job gets a compact placement if it is on more than 64 nodes.
+func TestCollectivesOnACompactPlacementMatchTheSerialModel(t *testing.T) {
+	const ranks, nodes = 68, 65
+	seconds := []int{1, 23, 46} // each shares a node with the rank before
+	names := colltest.Names
+	if !*manyCores { // these would link every pair of nodes, with 4,500 descriptors
+		names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return strings.Contains(name, "Alltoall") })
+	}
+	if testing.Short() {
+		names = []string{"Bcast", "Allreduce"}
+	}
+	mpitest.Run(t, ranks, func(t *testing.T, world *mpi.Comm) {
+		backwards, secondsLast := -world.Rank(), 0
+		if slices.Contains(seconds, world.Rank()) {
+			secondsLast = 1
+		}
+		r := rand.New(rand.NewPCG(9, ranks))
+		for _, key := range []int{backwards, secondsLast} {
+			c, err := world.Split(t.Context(), 0, key)
+			mustWork(t, err)
+			for _, element := range []int{notCommuting, commuting} {
+				for _, name := range names {
+					trial := colltest.Draw(r, name, ranks, 1)
+					trial.Bytes, trial.Element = 1700, element
+					mustWork(t, trial.Run(t.Context(), c))
+				}
+			}
+		}
+	}, mpitest.Nodes(nodes))
 }
 
 func TestScansAndReduceScattersRepeatBitForBit(t *testing.T) {
