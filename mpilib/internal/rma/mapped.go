@@ -25,7 +25,8 @@ type Part struct {
 	Bytes  []byte
 	holder *atomic.Uint32 // 1 + the rank that holds the spin lock, or 0
 
-	operand []byte // scratch, under the spin lock
+	ordering ordering
+	operand  []byte // scratch, under the spin lock
 }
 
 // NewPart returns the part whose spin lock is in the SpinLockSize aligned bytes of lock, which begin as zeros.
@@ -46,7 +47,11 @@ func (p *Part) tryLock(rank int) (holder int, locked bool) {
 	}
 }
 
-func (p *Part) lockIfFree(rank int) bool { return p.holder.CompareAndSwap(0, uint32(rank)+1) }
+func (p *Part) lockIfFree(rank int) bool {
+	locked := p.holder.CompareAndSwap(0, uint32(rank)+1)
+	p.ordering.show()
+	return locked
+}
 
 func (p *Part) isHeldBy(rank int) bool { return p.holder.Load() == uint32(rank)+1 }
 

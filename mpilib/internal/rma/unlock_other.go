@@ -2,4 +2,7 @@
 
 package rma
 
-func (p *Part) unlock() { p.holder.Store(0) }
+func (p *Part) unlock() {
+	p.ordering.show()
+	p.holder.Store(0)
+}

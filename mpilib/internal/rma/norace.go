@@ -1,0 +1,7 @@
+//go:build !race
+
+package rma
+
+type ordering struct{}
+
+func (*ordering) show() {}
