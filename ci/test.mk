@@ -9,7 +9,7 @@ FABRICS_SEED ?= 1
 PORTABLE_PACKAGES = ./mpilib/mpi/... ./mpilib/mpitest ./examples/...
 # Where goroutines share most.
 RACE_PACKAGES = ./internal/net/... ./launch/internal/daemon ./pmixsrv ./pmixsrv/internal/head ./mpilib/mpi ./mpilib/mpitest \
-	$(addprefix ./mpilib/internal/,coll coll/board core engine ess/... transport/...)
+	$(addprefix ./mpilib/internal/,coll coll/board core engine ess/... rma transport/...)
 
 FABRIC_PACKAGES = ./test/fabrics ./mpilib/internal/transport/ofi ./mpilib/internal/fault
 
