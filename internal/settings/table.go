@@ -101,7 +101,7 @@ var Table = []Setting{
 	{
 		Name: "GOMPI_PROFILE", Default: "off",
 		Allowed: "off, on, or the name of a trace file that ends in .json",
-		Help:    "Whether a Go job prints its time and bytes per call at the end. A file name also writes a trace.",
+		Help:    "Whether a job on gompi's library prints its time and bytes per call at the end. A file name also writes a trace.",
 		set:     field(parseProfile, func(s *Settings) *Profile { return &s.Profile }),
 	},
 	{
