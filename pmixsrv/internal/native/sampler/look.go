@@ -16,11 +16,6 @@ import (
 )
 
 const (
-	// A thread polls if all but a few of pollSamples find it in a polling call, or reading the clock.
-	// One that tests a request between pieces of work does not. Python's own loop takes longer than a test.
-	pollSamples     = 16
-	maxMisses       = 2
-	maxPythonMisses = 12
 	// A rank that is traced stops for a moment at each signal.
 	stopChecks, stopPause = 3, 10 * time.Millisecond
 	// maxTries bounds the samples of a thread whose stack gives out inside the MPI library.
@@ -153,35 +148,6 @@ func (l looker) asleepIfMostly(ctx context.Context, awake *thread, sleepers []pr
 		return awake
 	}
 	return asleep
-}
-
-// vote returns a sample in a polling call if nearly all are, and else one outside.
-func (l looker) vote(ctx context.Context, first *thread) *thread {
-	allowed := maxMisses
-	if first.runsPython() {
-		allowed = maxPythonMisses
-	}
-	polling, outside := (*thread)(nil), first
-	samples, misses := 0, 0
-	for t := first; t.err == nil; t = l.sample(ctx, t.Thread, l.prober.Sample) {
-		switch {
-		case t.blocks():
-			return t
-		case t.polls():
-			polling = t
-		case !t.keepsLoopGoing():
-			outside = t
-			misses++
-		}
-		samples++
-		if misses > allowed || samples == pollSamples {
-			break
-		}
-	}
-	if polling == nil || misses*pollSamples > allowed*samples {
-		return outside
-	}
-	return polling
 }
 
 func (l looker) sample(ctx context.Context, of probe.Thread, take func(context.Context, probe.Thread) (unwind.Sample, error)) *thread {
