@@ -103,7 +103,7 @@ static void work_between_tests(void)
 		MPI_Test(&request, &done, MPI_STATUS_IGNORE);
 	}
 	stop = 1;
-	if (threaded)
+	if (threaded && !is("starved-thread")) /* which on a loaded machine may not run for seconds */
 		pthread_join(thread, NULL);
 }
 
