@@ -16,6 +16,8 @@ const (
 	burstCopyLimit = 32 << 10
 	// holdLimit is how much may be held back for one write.
 	holdLimit = 128 << 10
+	// longestUnpaced was measured: under BBR a write of 128 KiB takes up to three times as long.
+	longestUnpaced = 112 << 10
 	// burstGap is how soon after a write the next frame must come to start a burst.
 	burstGap = 10 * time.Microsecond
 )
@@ -103,7 +105,7 @@ func (t *Transport) sendDirect(l *link, h *transport.Header, payload []byte) tra
 func longestWrite(fd int) int {
 	algorithm, _ := unix.GetsockoptString(fd, unix.IPPROTO_TCP, unix.TCP_CONGESTION) // either length is right
 	if algorithm == "bbr" {
-		return transport.MaxWhole
+		return longestUnpaced
 	}
 	return transport.MaxData
 }

@@ -62,7 +62,7 @@ func (w limitedWrites) Attach(t transport.Transport, id procid.ID, install func(
 }
 
 func TestOnlyBBRShortensWrites(t *testing.T) {
-	for algorithm, want := range map[string]int{"reno": transport.MaxData, "bbr": transport.MaxWhole} {
+	for algorithm, want := range map[string]int{"reno": transport.MaxData, "bbr": longestUnpaced} {
 		t.Run(algorithm, func(t *testing.T) {
 			fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 			if err != nil {
