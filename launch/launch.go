@@ -155,7 +155,7 @@ func startDaemons(ctx context.Context, hosts []place.Host, launcher, controllerH
 			return nil, nil, err
 		}
 		defer offer.Close()
-		task = boot.ControllerTask{Host: controllerHost, Address: offer.Address}
+		task = boot.ControllerTask{Host: controllerHost, Address: offer.Address, Script: batchScript()}
 		if !slices.Contains(names, controllerHost) {
 			names = append(names, controllerHost) // its daemon gets no ranks
 		}
@@ -167,5 +167,6 @@ func startDaemons(ctx context.Context, hosts []place.Host, launcher, controllerH
 	case err != nil || offer == nil:
 		return daemons, nil, err
 	}
+	daemons.KeepStep()
 	return daemons, offer.Accept(), nil
 }

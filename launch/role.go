@@ -3,7 +3,6 @@ package launch
 import (
 	"fmt"
 	"os"
-	"strings"
 
 	"github.com/gompi-hpc/gompi/launch/internal/boot"
 	"github.com/gompi-hpc/gompi/launch/internal/daemon"
@@ -33,8 +32,10 @@ func ServeRole(args []string) (isRole bool, err error) {
 		tuning.TuneDaemon()
 		return true, serveDaemon(remote)
 	case boot.RoleController:
-		tuning.TuneDaemon()
-		return true, serveInStep(strings.Join(rest, ""))
+		if len(rest) == 2 {
+			tuning.TuneDaemon()
+			return true, serveInStep(rest[0], rest[1])
+		}
 	case boot.RoleConsole:
 		tuning.TuneDaemon()
 		return true, serveConsole()

@@ -27,6 +27,14 @@ import (
 // mayDieWithScript reports whether this process is a command in a script of a Slurm job.
 func mayDieWithScript() bool { return signals.InSlurmJob() && !console.Own().HasTerminal() }
 
+// batchScript returns the process id of the batch script that has started this process, or "".
+func batchScript() string {
+	if os.Getenv("SLURM_STEP_ID") != "" {
+		return ""
+	}
+	return os.Getenv("SLURM_TASK_PID")
+}
+
 // scriptHost returns Slurm's name for this host, if a script of the job runs
 // here and srun is to start every daemon. Otherwise it returns "".
 func scriptHost(hosts []place.Host, launcher string) string {

@@ -5,9 +5,11 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"strconv"
 	"time"
 
 	"github.com/gompi-hpc/gompi/internal/job/grace"
+	"github.com/gompi-hpc/gompi/internal/job/procstat"
 	"github.com/gompi-hpc/gompi/internal/settings"
 	"github.com/gompi-hpc/gompi/launch/internal/boot"
 	"github.com/gompi-hpc/gompi/launch/internal/control"
@@ -20,7 +22,7 @@ import (
 // serveInStep is the task of the daemons' step on the launcher's host. It starts that host's
 // guard and passes it every signal, and meanwhile serves the controller that the launcher at address hands over.
 // It is the guard's parent because Slurm kills what is left on a host once the task has ended.
-func serveInStep(address string) error {
+func serveInStep(address, script string) error {
 	self, err := os.Executable()
 	if err != nil {
 		return err
@@ -46,7 +48,7 @@ func serveInStep(address string) error {
 
 	taken := make(chan *dvmServer, 1)
 	go func() {
-		s, err := takeOver(link)
+		s, err := takeOver(link, watchProcess(script))
 		if err != nil {
 			link.Close() // the launch has failed, or the launcher now says that it has
 		}
@@ -62,8 +64,18 @@ func serveInStep(address string) error {
 	return nil
 }
 
+// watchProcess returns a test of whether the process with this id has ended. Of one that is not there now, it never says so.
+func watchProcess(id string) (ended func() bool) {
+	pid, _ := strconv.Atoi(id)
+	first, unknown := procstat.Read(pid)
+	return func() bool {
+		now, err := procstat.Read(pid)
+		return unknown == nil && (err != nil || now.Started != first.Started || now.Exited())
+	}
+}
+
 // takeOver receives the daemons and the listener, and starts to serve them.
-func takeOver(link *handover.Link) (_ *dvmServer, err error) {
+func takeOver(link *handover.Link, scriptEnded func() bool) (_ *dvmServer, err error) {
 	config, err := settings.Load(os.Environ())
 	if err != nil {
 		return nil, err
@@ -86,7 +98,9 @@ func takeOver(link *handover.Link) (_ *dvmServer, err error) {
 			if err != nil {
 				return nil, err
 			}
-			return startDVMServer(spec.GetName(), listener, control.New(hosts, daemons), link), nil
+			controller := control.New(hosts, daemons)
+			controller.WatchScript(scriptEnded)
+			return startDVMServer(spec.GetName(), listener, controller, link), nil
 		}
 		hosts = append(hosts, wire.PlaceHosts(spec.Hosts)...)
 		if err := daemons.Adopt(sock, config.PeerTimeout); err != nil {

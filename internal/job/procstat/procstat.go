@@ -1,4 +1,4 @@
-// Package procstat reads /proc/PID/stat and /proc/PID/task/TID/stat.
+// Package procstat reads /proc/PID/stat, /proc/PID/task/TID/stat and the list of a process's children.
 //
 // Each call reads the file once and keeps nothing. It does not tell a process that has
 // gone from one that /proc hides, nor notice that a process id has been used again.
@@ -54,6 +54,17 @@ func Read(pid int) (Stat, error) { return read(fmt.Sprintf("/proc/%d/stat", pid)
 // ReadThread describes one thread of a process.
 func ReadThread(pid, tid int) (Stat, error) {
 	return read(fmt.Sprintf("/proc/%d/task/%d/stat", pid, tid))
+}
+
+// Children returns the processes that the first thread of pid has started, or none if it has gone.
+func Children(pid int) (children []int) {
+	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%d/children", pid, pid))
+	for field := range strings.FieldsSeq(string(text)) {
+		if child, err := strconv.Atoi(field); err == nil {
+			children = append(children, child)
+		}
+	}
+	return children
 }
 
 func read(path string) (Stat, error) {

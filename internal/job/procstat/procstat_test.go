@@ -2,10 +2,12 @@ package procstat
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -79,6 +81,25 @@ func TestReadThread(t *testing.T) {
 	stat, err := ReadThread(os.Getpid(), unix.Gettid())
 	if err != nil || stat.State != 'R' || stat.Threads < 2 {
 		t.Errorf("got %+v, %v", stat, err)
+	}
+}
+
+func TestChildren(t *testing.T) {
+	shell := exec.Command("sh", "-c", "exec 3<&0; cat <&3 & echo $!; wait")
+	input, _ := shell.StdinPipe()
+	output, _ := shell.StdoutPipe()
+	if err := shell.Start(); err != nil {
+		t.Fatal(err)
+	}
+	var child int
+	_, err := fmt.Fscan(output, &child)
+	if got := Children(shell.Process.Pid); !slices.Equal(got, []int{child}) {
+		t.Errorf("got %v, want %d (%v)", got, child, err)
+	}
+	input.Close()
+	_ = shell.Wait()
+	if got := Children(shell.Process.Pid); got != nil {
+		t.Errorf("a process that has gone has the children %v", got)
 	}
 }
 

@@ -30,7 +30,7 @@ import (
 	"github.com/gompi-hpc/gompi/launch/internal/wire"
 )
 
-// gompi runs itself as "gompi RoleArgument ROLE [RemoteArgument]", or with a ControllerTask's address.
+// gompi runs itself as "gompi RoleArgument ROLE [RemoteArgument]", or with a ControllerTask's address and script.
 const (
 	RoleArgument   = "--internal-role"
 	RoleGuard      = "guard"

@@ -28,11 +28,15 @@ const pluginPrefix = "gompi-launcher-"
 // daemonScript reports a missing gompi at once; srun would only wait for the other tasks.
 const daemonScript = `test -x "$0" || { echo "gompi: $0 is not installed on $(uname -n); install gompi at the same path on every host" >&2; exit 127; }; exec "$0" "$@"`
 
-// controllerScript goes before daemonScript. It takes a ControllerTask from the first two arguments.
-const controllerScript = `if [ "$SLURMD_NODENAME" = "$1" ]; then set -- ` + RoleArgument + ` ` + RoleController + ` "$2"; else shift 2; fi; `
+// controllerScript goes before daemonScript. It takes a ControllerTask from the first three arguments.
+const controllerScript = `if [ "$SLURMD_NODENAME" = "$1" ]; then set -- ` + RoleArgument + ` ` + RoleController + ` "$2" "$3"; else shift 3; fi; `
 
 // A ControllerTask, unless it is zero, makes srun's task on Host a controller, which starts that host's guard.
-type ControllerTask struct{ Host, Address string }
+type ControllerTask struct {
+	Host    string
+	Address string // of the launcher's offer
+	Script  string // the process id of the batch script, if the launcher is in one
+}
 
 // IsLoopback reports whether host names this machine under any launcher.
 func IsLoopback(host string) bool { return host == "localhost" || host == "127.0.0.1" || host == "::1" }
@@ -48,7 +52,7 @@ func forksHere(launcher, host string) bool {
 func plan(ctx context.Context, launcher, self string, hosts []string, task ControllerTask) ([]launchplan.Command, error) {
 	shell := []string{"/bin/sh", "-c", daemonScript, self}
 	if task.Host != "" {
-		shell = []string{"/bin/sh", "-c", controllerScript + daemonScript, self, task.Host, task.Address}
+		shell = []string{"/bin/sh", "-c", controllerScript + daemonScript, self, task.Host, task.Address, task.Script}
 	}
 	req := launchplan.Request{Hosts: hosts, Daemon: append(shell, RoleArgument, RoleGuard, RemoteArgument)}
 	switch launcher {

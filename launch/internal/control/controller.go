@@ -34,6 +34,8 @@ type Controller struct {
 	lastID  uint64
 	closing bool
 	active  sync.WaitGroup // one for each of jobs
+
+	scriptEnded func() bool
 }
 
 type node struct {
@@ -52,6 +54,7 @@ type node struct {
 // New takes over daemons, which run on hosts.
 func New(hosts []place.Host, daemons *boot.Daemons) *Controller {
 	c := &Controller{daemons: []*boot.Daemons{daemons}, dead: make(chan struct{}), jobs: map[uint64]*job{}}
+	c.scriptEnded = func() bool { return false }
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.addNodes(hosts, daemons)
@@ -135,11 +138,19 @@ func (c *Controller) Terminate() {
 	}
 }
 
-// Terminating reports whether SIGTERM has come to Terminate or to any daemon.
+// WatchScript gives the controller a test of whether the batch script of its Slurm job has ended.
+// Slurm's SIGTERM is then sure to follow, however long a busy slurmctld takes to send it.
+func (c *Controller) WatchScript(ended func() bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.scriptEnded = ended
+}
+
+// Terminating reports whether SIGTERM has come to Terminate or to any daemon, or is sure to come.
 func (c *Controller) Terminating() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return slices.ContainsFunc(c.nodes, func(n *node) bool { return n.draining })
+	return c.scriptEnded() || slices.ContainsFunc(c.nodes, func(n *node) bool { return n.draining })
 }
 
 // Run serves the client that sent submit, until the client goes away.

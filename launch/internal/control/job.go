@@ -244,6 +244,9 @@ func (j *job) detach() {
 func (j *job) failUnlessTerminated() {
 	j.c.mu.Lock()
 	defer j.c.mu.Unlock()
+	if j.c.scriptEnded() {
+		return
+	}
 	for n := range j.running {
 		if n.draining {
 			return

@@ -6,7 +6,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/gompi-hpc/gompi/internal/job/grace"
 	tc "github.com/gompi-hpc/gompi/test/testcluster"
 )
 
@@ -40,7 +42,9 @@ func TestJobsOutliveTheirScript(t *testing.T) {
 			jobs[name] = submit(t, c, name, script)
 		}
 		piped := submit(t, c, "piped", `gompi run -x FINALIZE=1 $APP 0 2>&1 | cat`)
+		slow := submit(t, c, "slow", `gompi run --tag-output -x FINALIZE=1 $APP 0 <input & echo $$ $! >pids; wait; echo the script went on`)
 
+		endScriptSlowly(t, c, c.Home+"/pids")
 		piped.scancel()
 		srun.scancel()
 		for name, j := range jobs {
@@ -50,6 +54,7 @@ func TestJobsOutliveTheirScript(t *testing.T) {
 				j.scancel()
 			}
 		}
+		jobs["slow"] = slow
 
 		piped.want("SIGTERM", "")
 		srun.awaitEnd()
@@ -66,6 +71,16 @@ func TestJobsOutliveTheirScript(t *testing.T) {
 			}
 		}
 	})
+}
+
+// endScriptSlowly does what a busy cluster may. The launcher's srun dies well before its
+// child, and slurmctld is late to act on the script's end. The file names the script and the launcher.
+func endScriptSlowly(t *testing.T, c *tc.Cluster, pids string) {
+	c.Root(t, "n1", `until [ -s "$1" ]; do sleep 0.1; done; read -r _ launcher <"$1"; kill -KILL $(cat /proc/"$launcher"/task/*/children); sleep 1`, pids)
+	c.Root(t, tc.Head, `kill -STOP "$(cat /run/slurmctld.pid)"`)
+	c.Root(t, "n1", `read -r script _ <"$1"; kill -TERM "$script"`, pids)
+	time.Sleep(grace.SignalSkew + time.Second)
+	c.Root(t, tc.Head, `kill -CONT "$(cat /run/slurmctld.pid)"`)
 }
 
 // batch runs a script on two nodes to its end, and returns what it printed.
