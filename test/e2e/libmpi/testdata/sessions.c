@@ -296,8 +296,11 @@ static void make_mistake(const char *which)
 		MPI_Barrier(WORLD);
 	if (!strcmp(which, "vain") && rank == 1)
 		MPI_Recv(&size, 1, MPI_INT, 0, 0, all, MPI_STATUS_IGNORE);
-	if (!strcmp(which, "unfinalized"))
+	if (!strcmp(which, "unfinalized")) {
+		if (rank == 0)
+			pause(); /* or rank 1 could find it gone, and fail to make the communicator */
 		exit(0);
+	}
 	MPI_Session_finalize(&session);
 	if (!strcmp(which, "closed"))
 		MPI_Barrier(all);
