@@ -69,6 +69,14 @@ func TestAccessTakesTheLockWhileItHasSomethingToWaitForOrReport(t *testing.T) {
 	}
 }
 
+func TestABindingThatAlwaysTakesTheLockGetsNoOtherWay(t *testing.T) {
+	_, windows := sharedCounters(t)
+	copyForLong(windows[1])
+	if takesAnyWithoutLock(windows[1]) {
+		t.Error("the way without the lock was opened before anybody asked for it")
+	}
+}
+
 func TestAccessWithoutTheLockCountsAsProgress(t *testing.T) {
 	_, windows := sharedCounters(t)
 	w := windows[1]

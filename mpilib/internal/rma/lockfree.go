@@ -31,6 +31,7 @@ type LockFree struct {
 	parts []Part // Window.mapped, which Detach leaves here
 	rank  int
 	equal equality
+	used  bool // by the binding; C programs never come here
 
 	copies, updates tally // with the lock or without, since one polled
 	stores          tally // without it, since the last fence
@@ -131,13 +132,16 @@ func (l *LockFree) Flush() bool {
 	return fence.Load()
 }
 
-// LockFree needs no lock.
-func (w *Window) LockFree() *LockFree { return &w.lockFree }
+// LockFree needs no lock. It must be called before any access, or else all of them take the lock.
+func (w *Window) LockFree() *LockFree {
+	w.lockFree.used = true
+	return &w.lockFree
+}
 
 func (w *Window) openLockFree() {
 	l := &w.lockFree
 	idle := len(w.pending) == 0 && w.err == nil && w.comm.Err() == nil
-	if w.mapped == nil || l.probe != nil || l.barred || w.lockAll || !idle {
+	if w.mapped == nil || !l.used || l.probe != nil || l.barred || w.lockAll || !idle {
 		return
 	}
 	l.probe = w.comm.PostProbe(engine.Service, l.rank, neverTag)
