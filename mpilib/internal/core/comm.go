@@ -36,7 +36,7 @@ type Comm struct {
 func (s *Session) newComm(id uint64, rank int, peers engine.PeerList, name string) *Comm {
 	c := &Comm{session: s, e: s.e, profile: s.profile}
 	s.e.Lock()
-	c.p2p = s.e.NewCommOf(id, rank, peers)
+	c.p2p = s.e.NewComm(id, rank, peers)
 	c.p2p.SetName(name)
 	s.e.Unlock()
 	c.sequence = s.collectives.Open(c.p2p, name)

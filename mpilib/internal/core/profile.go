@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 
+	"github.com/gompi-hpc/gompi/mpilib/internal/engine"
 	"github.com/gompi-hpc/gompi/mpilib/internal/mpierr"
 	"github.com/gompi-hpc/gompi/mpilib/internal/profile"
 )
@@ -24,7 +25,7 @@ func (s *Session) startProfile() {
 	if s.settings.Profile.On {
 		s.profileComm = &Comm{session: s, e: s.e}
 		s.e.Lock()
-		s.profileComm.p2p = s.e.NewComm(profileCommID, s.env.Rank, nil)
+		s.profileComm.p2p = s.e.NewComm(profileCommID, s.env.Rank, engine.FirstPeers(s.env.Size))
 		s.e.Unlock()
 		s.profile = profile.NewRecorder(s.settings.Profile.Trace != "")
 	}

@@ -49,16 +49,8 @@ type Comm struct {
 }
 
 // NewComm makes a communicator under an id that its members agree on and never
-// use again. peers gives each rank's peer index; nil means this job's ranks.
-func (e *Engine) NewComm(id uint64, rank int, peers []int32) *Comm {
-	if peers == nil {
-		return e.NewCommOf(id, rank, FirstPeers(e.config.Size))
-	}
-	return e.NewCommOf(id, rank, ListPeers(peers))
-}
-
-// NewCommOf is NewComm for a list that has been made.
-func (e *Engine) NewCommOf(id uint64, rank int, peers PeerList) *Comm {
+// use again. peers gives each rank's peer index.
+func (e *Engine) NewComm(id uint64, rank int, peers PeerList) *Comm {
 	c := e.comms[id]
 	if c == nil {
 		c = e.addComm(id)

@@ -72,7 +72,7 @@ func newPairOfJobs(sizes ...int) *pair {
 		w := &wire{host: e}
 		e.transports = []transport.Transport{w}
 		e.Attach(w, procid.ID{Job: "job", Rank: 1 - rank}, func(int) {})
-		p.comms[rank], p.wires[rank] = e.NewComm(WorldID, rank, []int32{0, 1}), w
+		p.comms[rank], p.wires[rank] = e.NewComm(WorldID, rank, ListPeers([]int32{0, 1})), w
 	}
 	p.wires[0].other, p.wires[1].other = p.wires[1], p.wires[0]
 	return p

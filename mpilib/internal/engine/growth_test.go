@@ -148,7 +148,7 @@ var bursts = map[string]burst{
 	"other communicators, watches and trims": func(c lone, order []int) []*Request {
 		rs := each(len(order), func(i int) *Request { return c.recv(i, i) })
 		for i := range len(order) / 10 {
-			other := c.e.NewComm(uint64(2+i), 0, []int32{int32(c.rank)})
+			other := c.e.NewComm(uint64(2+i), 0, ListPeers([]int32{int32(c.rank)}))
 			other.Revoke(context.Canceled)
 			other.DeferFree(true)
 			other.Free()

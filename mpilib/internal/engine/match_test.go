@@ -24,7 +24,7 @@ func newLone(others int) lone {
 	for rank := range others {
 		e.Attach(link, procid.ID{Job: "job", Rank: rank}, func(int) {})
 	}
-	return lone{e.NewComm(WorldID, others, nil)}
+	return lone{e.NewComm(WorldID, others, FirstPeers(e.config.Size))}
 }
 
 // A message has an id, which is its stamp and, if it is announced, its sender's request.

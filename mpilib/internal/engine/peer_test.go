@@ -35,7 +35,7 @@ func TestARefusedCallIsAFailureOnlyIfThePeerIsWanted(t *testing.T) {
 		})
 		e.transports = []transport.Transport{new(closedPort)}
 		e.Lock()
-		c := e.NewComm(WorldID, 0, nil)
+		c := e.NewComm(WorldID, 0, FirstPeers(e.config.Size))
 		test.use(c)
 		e.Unlock()
 		e.helpers.Wait()

@@ -42,7 +42,7 @@ func mixedRank(sharesMemory bool) (*Comm, [2]*pacedWire) {
 	e := New(Config{Job: "job", Rank: 0, Size: 5})
 	networks, memory := [2]*pacedWire{{polls: map[bool]int{}}, {polls: map[bool]int{}}}, new(directWire)
 	e.transports = []transport.Transport{memory, networks[0], networks[1]}
-	c := e.NewComm(WorldID, 0, []int32{0, 2, 1, 3, 4}) // its ranks are not the peers' indices
+	c := e.NewComm(WorldID, 0, ListPeers([]int32{0, 2, 1, 3, 4})) // its ranks are not the peers' indices
 	attach := func(t transport.Transport, rank int) {
 		e.Attach(t, procid.ID{Job: "job", Rank: c.Peer(rank)}, func(int) {})
 	}

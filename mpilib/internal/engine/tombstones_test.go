@@ -10,7 +10,7 @@ func TestFramesForAClosedCommunicatorAreDroppedAndRepaid(t *testing.T) {
 	p, buf := newPair(), make([]byte, 8000)
 	sender, receiver := p.comms[0].e, p.comms[1].e
 	for id := uint64(2); id < 2+3*forgottenIDs; id++ {
-		a, b := sender.NewComm(id, 0, nil), receiver.NewComm(id, 1, nil)
+		a, b := sender.NewComm(id, 0, FirstPeers(sender.config.Size)), receiver.NewComm(id, 1, FirstPeers(receiver.config.Size))
 		b.Free()
 		a.PostSend(User, &datatype.Buffer{Bytes: buf}, 1, 0, 0, 0)
 		p.drain()

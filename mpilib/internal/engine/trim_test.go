@@ -106,7 +106,7 @@ func TestProcessesOfEndedJobsAreForgotten(t *testing.T) {
 	for job := range 100 {
 		index := e.PeerOf(procid.ID{Job: fmt.Sprint("child", job)})
 		indices = append(indices, index)
-		c := e.NewComm(uint64(2+job), 0, []int32{0, int32(index)})
+		c := e.NewComm(uint64(2+job), 0, ListPeers([]int32{0, int32(index)}))
 		e.Attach(&wire{}, e.Identity(index), func(int) {})
 		e.Deliver(index, &transport.Header{Kind: kindGoodbye}, nil)
 		e.Lost(index, errors.New("closed"))
@@ -136,12 +136,12 @@ func TestAnAddressIsNeededUntilTheLastCommunicatorIsForgotten(t *testing.T) {
 	e.config.Unneeded = func(id procid.ID) { unneeded = append(unneeded, id) }
 	id := procid.ID{Job: "other"}
 	members := []int32{0, int32(e.PeerOf(id))}
-	first, second := e.NewComm(2, 0, members), e.NewComm(3, 0, members)
+	first, second := e.NewComm(2, 0, ListPeers(members)), e.NewComm(3, 0, ListPeers(members))
 	for i, step := range []func(){
 		func() { first.Free(); e.Forget(2) },
 		func() { second.Free() },
 		func() { e.Forget(3); e.PeerOf(id) }, // it is introduced again
-		func() { e.NewComm(4, 0, members).Free() },
+		func() { e.NewComm(4, 0, ListPeers(members)).Free() },
 	} {
 		step()
 		e.trim()

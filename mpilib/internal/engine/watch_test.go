@@ -57,7 +57,7 @@ func TestOnlyARankWithNothingToWatchSleepsLong(t *testing.T) {
 			if !test.young {
 				time.Sleep(2 * quietStart)
 			}
-			r := e.NewComm(WorldID+1, 1, nil).PostRecv(User, &datatype.Buffer{}, test.source, 0)
+			r := e.NewComm(WorldID+1, 1, FirstPeers(e.config.Size)).PostRecv(User, &datatype.Buffer{}, test.source, 0)
 			if got := e.nextWatch(); got != watchInterval {
 				t.Errorf("before a wait %s it sleeps for %v", name, got)
 			}

@@ -15,10 +15,8 @@ func (t *Transport) Lend(peer, length int, lease *transport.Lease) bool {
 	if l.paged >= l.inbox.size {
 		longest = maxPayload
 	}
-	useful := length <= longest
-	if length <= maxFastPayload {
-		useful = l.fast.data != nil
-	}
+	isFast := length <= maxFastPayload
+	useful := isFast && l.fast.data != nil || !isFast && length <= longest
 	if !useful || t.config.InProcess { // C must not hold Go's memory
 		return false
 	}

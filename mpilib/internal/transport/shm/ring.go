@@ -82,7 +82,7 @@ func (r *ring) put(sender uint32, sequence uint16, h *transport.Header, payload 
 		*(*[8]byte)(s.inline[:]) = [8]byte(payload)
 	case len(payload) > maxFastPayload:
 		cache.Overwrite(r.payload(s, len(payload)), payload)
-	default:
+	default: // Overwrite is not inlined
 		copy(r.payload(s, len(payload)), payload)
 	}
 	// Field by field, as h was just written: wider loads would wait for those stores.
