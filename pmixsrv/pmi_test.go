@@ -88,17 +88,18 @@ var pmiDialects = map[string]struct{ init, welcome, abort string }{
 
 func TestPMIRanksRunProgramsInTurn(t *testing.T) {
 	st, ranks := startPMIStep(t, 2)
-	for run := range 2 {
+	for run, store := range []string{"test.1", "test.1.run2"} {
 		for i, r := range ranks {
 			r.say("cmd=get_maxes", "cmd=refused rc=1")
 			r.init()
-			r.say(fmt.Sprintf("cmd=put kvsname=test.1 key=k%d value=run=%d", i, run), "cmd=put_result rc=0")
+			r.say("cmd=get_my_kvsname", "cmd=my_kvsname kvsname="+store+" rc=0")
+			r.say(fmt.Sprintf("cmd=put kvsname=%s key=k%d value=run=%d", store, i, run), "cmd=put_result rc=0")
 			r.send("cmd=barrier_in")
 		}
 		for i, r := range ranks {
 			r.expect("cmd=barrier_out rc=0")
 			r.say(
-				fmt.Sprintf("cmd=get kvsname=test.1 key=k%d", 1-i), fmt.Sprintf("cmd=get_result value=run=%d rc=0", run),
+				fmt.Sprintf("cmd=get kvsname=%s key=k%d", store, 1-i), fmt.Sprintf("cmd=get_result value=run=%d rc=0", run),
 				"cmd=get kvsname=another key=k0", "cmd=get_result rc=1",
 				"cmd=get kvsname=test.1 key=PMI_process_mapping", "cmd=get_result value=(vector,(0,2,1)) rc=0",
 				"cmd=get_universe_size", "cmd=universe_size size=2 rc=0",
@@ -113,6 +114,28 @@ func TestPMIRanksRunProgramsInTurn(t *testing.T) {
 	st.wantRefusal("get_ranks2hosts, which is not supported")
 	st.exit(0, 0)
 	st.exit(1, 0)
+	st.wantSuccess()
+}
+
+func TestPMI2NodeAttributesEndWithTheirProgram(t *testing.T) {
+	st, ranks := startPMIStep(t, 1)
+	r := ranks[0]
+	ask := func(request string) pmi.Message {
+		must(fmt.Fprintf(r.conn, "%-6d%s", len(request), request))
+		return must(pmi.ReadV2(r.in))
+	}
+	for run := range 2 {
+		r.say(pmiDialects["PMI-2"].init, pmiDialects["PMI-2"].welcome)
+		if reply := ask("cmd=info-getnodeattr;key=segment;wait=FALSE;"); reply.Get("found") != "FALSE" {
+			t.Errorf("program %d finds an attribute that it has not put: %v", run, reply)
+		}
+		ask("cmd=info-putnodeattr;key=segment;value=mine;")
+		if reply := ask("cmd=info-getnodeattr;key=segment;wait=TRUE;"); reply.Get("value") != "mine" {
+			t.Errorf("program %d does not find its attribute: %v", run, reply)
+		}
+		ask("cmd=finalize;")
+	}
+	st.exit(0, 0)
 	st.wantSuccess()
 }
 

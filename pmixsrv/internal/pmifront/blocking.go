@@ -34,6 +34,7 @@ func (c *session) startRun(protocol string, pid int) error {
 		err := c.rank.Init(library.Description, nil, procwatch.Caller{PID: pid}, false)
 		if err == nil {
 			c.rank.Declare(library)
+			c.run = c.rank.Run()
 		}
 		if !c.server.Failed() { // or else the rank is about to be killed, and should add no noise
 			done(err)
@@ -50,12 +51,13 @@ func (c *session) getShared(key string) (value string, found bool) {
 	return value, found
 }
 
-// putNode stores a value for the job's ranks on this node.
+// putNode stores a value for this run of the job's ranks on this node.
 func (c *session) putNode(key, value string) {
+	name := attributeName{c.run, key}
 	c.server.Do(func() {
-		c.job.attributes[key] = value
-		readers := c.job.readers[key]
-		delete(c.job.readers, key)
+		c.job.attributes[name] = value
+		readers := c.job.readers[name]
+		delete(c.job.readers, name)
 		for _, read := range readers {
 			read()
 		}
@@ -63,17 +65,18 @@ func (c *session) putNode(key, value string) {
 }
 
 func (c *session) getNode(key string, wait bool) (string, bool) {
+	name := attributeName{c.run, key}
 	found := make(chan string, 1)
 	err := c.await(func(done func(error)) {
 		read := func() {
-			found <- c.job.attributes[key]
+			found <- c.job.attributes[name]
 			done(nil)
 		}
-		if _, present := c.job.attributes[key]; present {
+		if _, present := c.job.attributes[name]; present {
 			read()
 		} else if wait {
 			answered := c.rank.WaitIn(server.NodeAttributeWait)
-			c.job.readers[key] = append(c.job.readers[key], answered, read)
+			c.job.readers[name] = append(c.job.readers[name], answered, read)
 		} else {
 			done(pmix.StatusNotFound)
 		}

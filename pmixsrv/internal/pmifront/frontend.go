@@ -41,10 +41,16 @@ type Frontend struct {
 
 // jobState is what a job's ranks on this node share.
 type jobState struct {
-	attributes map[string]string // PMI-2's node attributes
-	readers    map[string][]func()
+	attributes map[attributeName]string // PMI-2's node attributes
+	readers    map[attributeName][]func()
 	mapping    func() string
-	segments   func() []string // MPICH's files on this node
+	node       func() int // this node's number in the mapping
+}
+
+// An attributeName includes the run, so that a reader waits for the new value and does not take the last program's.
+type attributeName struct {
+	run uint32
+	key string
 }
 
 // New returns a front end for s, which has not been started.
@@ -97,11 +103,9 @@ func (f *Frontend) serve(r *server.Rank, file *os.File) error {
 func (f *Frontend) stateOf(j *jobmap.Job) *jobState {
 	if f.jobs[j.ID] == nil {
 		f.jobs[j.ID] = &jobState{
-			attributes: map[string]string{}, readers: map[string][]func(){},
+			attributes: map[attributeName]string{}, readers: map[attributeName][]func(){},
 			mapping: sync.OnceValue(func() string { return jobmap.ProcessMapping(j.Ranks) }),
-			segments: sync.OnceValue(func() []string {
-				return mpichSegments(j.Name, slices.Index(jobmap.NodesInOrder(j.Ranks), f.server.Config.Node))
-			}),
+			node:    sync.OnceValue(func() int { return slices.Index(jobmap.NodesInOrder(j.Ranks), f.server.Config.Node) }),
 		}
 	}
 	return f.jobs[j.ID]

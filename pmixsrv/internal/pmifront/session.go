@@ -30,6 +30,7 @@ type session struct {
 	refused  int  // the last process whose init was refused
 	putBytes int  // since init
 	rings    int
+	run      uint32 // which of the rank's programs has called init
 
 	// A PMI-1 spawn whose later programs are still to come.
 	apps   []pmix.App
@@ -148,7 +149,7 @@ func (c *session) init(request pmi.Message) (pmi.Message, error) {
 	c.version = version
 	c.putBytes, c.apps = 0, nil
 	c.owner, c.refused = c.sender, 0
-	segments := c.job.segments()
+	segments := mpichSegments(c.storeName(), c.job.node())
 	c.server.Do(func() {
 		for _, path := range segments {
 			_ = c.server.Files.Track(path, false) // past the limit on paths, the file merely stays
@@ -197,9 +198,18 @@ func (c *session) put(key, value string) error {
 	return err
 }
 
+// storeName differs for each program that the ranks run in turn. MPICH 5 names its shared memory after it, and
+// would otherwise hang if one rank began the next program before another had removed that of the last.
+func (c *session) storeName() string {
+	if c.run <= 1 {
+		return c.rank.Job().Name
+	}
+	return fmt.Sprintf("%s.run%d", c.rank.Job().Name, c.run)
+}
+
 // get reads the store of the rank's own job, which an empty name also means.
 func (c *session) get(job, key string) (string, bool) {
-	if job != "" && job != c.rank.Job().Name {
+	if job != "" && job != c.rank.Job().Name && job != c.storeName() {
 		return "", false
 	}
 	value, found := c.getShared(key)

@@ -43,7 +43,7 @@ func (c *session) handleV1(request pmi.Message) (pmi.Message, error) {
 	case "get_appnum":
 		return pmi.New("appnum").WithInt("appnum", c.rank.Job().AppNumber(c.rank.Number)), nil
 	case "get_my_kvsname":
-		return pmi.New("my_kvsname").With("kvsname", c.rank.Job().Name), nil
+		return pmi.New("my_kvsname").With("kvsname", c.storeName()), nil
 	case "get_universe_size":
 		return pmi.New("universe_size").WithInt("size", int(c.server.Step().Universe)), nil
 	case "put":

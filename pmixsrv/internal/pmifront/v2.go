@@ -27,7 +27,7 @@ func (c *session) handleV2(request pmi.Message) (pmi.Message, error) {
 	case "fullinit":
 		return c.describeSelf(reply), nil
 	case "job-getid":
-		return reply.With("jobid", c.rank.Job().Name), nil
+		return reply.With("jobid", c.storeName()), nil
 	case "kvs-put":
 		return reply, c.put(key, value)
 	case "kvs-fence":

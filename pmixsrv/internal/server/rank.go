@@ -80,6 +80,9 @@ func (r *Rank) Exited() <-chan struct{} { return r.exitSeen }
 // Running reports whether the rank has called init, and not finalize.
 func (r *Rank) Running() bool { return r.phase == wire.RankState_RUNNING }
 
+// Run counts the MPI programs that the rank has started.
+func (r *Rank) Run() uint32 { return r.run }
+
 // Client is the connection that Init was given, until that ends or finalizes.
 func (r *Rank) Client() Client { return r.client }
 
