@@ -210,6 +210,23 @@ func TestCancelledStepIsNoFault(t *testing.T) {
 	st.wantSuccess()
 }
 
+func TestAServerMayOutliveItsRanksInACancelledStep(t *testing.T) {
+	st := startStep(t, 2, 1)
+	st.initAll()[1].die(sigkill)
+	closed := make(chan struct{})
+	go func() {
+		st.servers[1].Close()
+		close(closed)
+	}()
+	st.eventually("the server leaves", func() bool {
+		return st.taps[1].hasSent(func(m *wire.Message) bool { return m.GetLeave() != nil })
+	})
+	st.check(st.taps[1].hangUp())
+	st.crash(0)
+	receive(st, "end of the server", closed) // which the head has then seen
+	st.wantSuccess()
+}
+
 func TestFaultThatGetsTheStepKilledIsStillNamed(t *testing.T) {
 	st := startStep(t, 2, 1)
 	ranks := st.initAll()

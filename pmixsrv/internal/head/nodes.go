@@ -10,6 +10,7 @@ import (
 
 	"github.com/gompi-hpc/gompi/internal/job/grace"
 	"github.com/gompi-hpc/gompi/internal/net/hello"
+	"github.com/gompi-hpc/gompi/internal/net/socket"
 	"github.com/gompi-hpc/gompi/internal/proto/pmix"
 	"github.com/gompi-hpc/gompi/pmixsrv/internal/link"
 	"github.com/gompi-hpc/gompi/pmixsrv/internal/report"
@@ -28,6 +29,8 @@ type node struct {
 	active   bool
 	endpoint string
 	left     bool
+	leaving  bool  // it has left, and waits for the verdict
+	killed   bool  // it hung up during that wait
 	failure  error // why it is lost, or cannot join
 	data     []*wire.RankData
 	watchers []func() // run when it becomes active or leaves
@@ -93,6 +96,7 @@ func (h *Head) serveLink(n *node) {
 }
 
 func (h *Head) onLinkLost(n *node, err error) {
+	n.killed = n.leaving && socket.HungUp(err)
 	if !n.left && n.live == 0 {
 		h.onLeave(n, &wire.Leave{})
 	}
@@ -144,7 +148,11 @@ func (h *Head) fromNode(n *node, m *wire.Message, reply func(*wire.Reply)) {
 		h.judge.Signalled(body.Signalled.Signal)
 	case *wire.Message_Leave:
 		h.onLeave(n, body.Leave)
-		h.judge.AfterVerdict(func() { reply(&wire.Reply{}) })
+		n.leaving = m.Id != 0
+		h.judge.AfterVerdict(func() {
+			n.leaving = false
+			reply(&wire.Reply{})
+		})
 	case *wire.Message_Locate:
 		h.locate(int(body.Locate.Node), reply)
 	case *wire.Message_Fetch:

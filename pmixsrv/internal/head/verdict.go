@@ -28,7 +28,8 @@ type judgedStep struct{ h *Head }
 
 func (s judgedStep) Nodes() blame.Nodes {
 	h := s.h
-	leftRanks := slices.ContainsFunc(h.nodes, func(n *node) bool { return n.left && n.live > 0 })
+	// Slurm kills one process at a time, so a server may see its ranks die, and leave, before its own turn.
+	leftRanks := slices.ContainsFunc(h.nodes, func(n *node) bool { return n.left && n.live > 0 && !n.killed })
 	return blame.Nodes{Count: len(h.nodes), SomeDied: len(h.lostNodes(true)) > 0, AllGone: h.goneNodes == len(h.nodes) && !leftRanks}
 }
 
