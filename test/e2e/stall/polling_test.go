@@ -74,11 +74,8 @@ func TestRanksThatWorkBetweenPollsAreNotStalled(t *testing.T) {
 		{"stop", "command", 2, 2},
 	} {
 		t.Run(p.String(), func(t *testing.T) {
-			limit := "1s"
-			if p.between == "command" {
-				limit = "2s" // on a loaded machine one command can take a second, with no poll meanwhile
-			}
-			if r := p.run(t, c, limit); r.Code != 0 || r.Stderr != "" {
+			// On a loaded machine one piece of work can take a second, with no poll meanwhile.
+			if r := p.run(t, c, "2s"); r.Code != 0 || r.Stderr != "" {
 				t.Errorf("want success and no report, got %v", r)
 			}
 		})

@@ -27,6 +27,13 @@ func compute(steps int) {
 	result = x
 }
 
+// computeFor takes no longer on a crowded machine.
+func computeFor(d time.Duration) {
+	for began := time.Now(); time.Since(began) < d; {
+		compute(100_000)
+	}
+}
+
 var idling = map[string]func(){
 	"nothing":    func() {},
 	"yield":      runtime.Gosched,
@@ -37,7 +44,7 @@ var idling = map[string]func(){
 
 var work = map[string]func(){
 	"short-work":     func() { compute(500) }, // about a microsecond
-	"long-work":      func() { compute(20_000_000) },
+	"long-work":      func() { computeFor(50 * time.Millisecond) },
 	"work-and-yield": func() { compute(10_000); runtime.Gosched() },
 	"work-and-sleep": func() { compute(2_000_000); time.Sleep(10 * time.Millisecond) },
 	"command":        func() { _ = exec.Command("sleep", "0.1").Run() },
