@@ -3,6 +3,7 @@
 package native_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -60,7 +61,10 @@ func TestRanksThatOutlastTheOthers(t *testing.T) {
 	p := c.Start(t, srun(subject.Layout, env, habits(t, peer), "late-finalize", input))
 	p.WaitOutput(t, "gompi: rank 3 on n2 has not finalized, 2s after ranks 0-2 on n1 did", 1)
 	c.Root(t, "n2", "touch "+input)
-	if r := p.Wait(t); r.Code != 0 || strings.Count(r.Stderr, "gompi:") != 1 {
+	r := p.Wait(t)
+	// The three ranks of n1 may be a period behind the other in MPI_Init, and the servers then say so.
+	said := slices.DeleteFunc(subject.Messages(r.Stderr), func(line string) bool { return strings.Contains(line, "a fence has held") })
+	if r.Code != 0 || len(said) != 1 {
 		t.Errorf("want one notice and success, got %v", r)
 	}
 	c.AssertClean(t)
