@@ -115,7 +115,7 @@ func TestWhatStuckRanksDo(t *testing.T) {
 		}
 		for mode, want := range map[string]string{
 			"compute":       behindRank2("outside MPI, computing in solve"),
-			"sleep":         behindRank2("outside MPI, sleeping, at " + at("sleep")),
+			"long-sleep":    behindRank2("outside MPI, sleeping, at " + at("sleep")),
 			"read":          behindRank2("outside MPI, blocked in read on /run/read, at " + at("read")),
 			"monitored":     behindRank2("outside MPI, blocked in pause, at " + at("pause")),
 			"poll":          "  ranks 0-2 on n[1-2]: polling in MPI_Test, at " + at("test"),

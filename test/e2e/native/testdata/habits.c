@@ -51,8 +51,8 @@ static void tight_loop(void) {
 static void bystander(int sleeping) {
   int stop = 0;
   while (rank > 0 && !stop) {
-    if (rank == 1 && sleeping) usleep(200000);
-    if (rank == 1 && !sleeping) solve_for(0.2);
+    if (rank == 1 && sleeping) usleep(100000);
+    if (rank == 1 && !sleeping) solve_for(0.1);
     // The receiver is late, so it never waits. It catches up at the end, since its calls alone are too rare to be seen.
     if (rank == 2 && !done()) usleep(400000);
     if (rank == 2 && !done() && !sleeping) solve_for(0.05);
@@ -111,7 +111,8 @@ static void strided_transfer(void) {
   while (rank == 1) MPI_Recv(data, 1, every_other, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 }
 
-// Rank 0 does little but probe, and hands out tasks that each take half a period.
+// Rank 0 does little but probe, and hands out tasks. Each lasts an odd number of the breakpoints' turns,
+// so that a request which they miss is followed by one that they do not.
 static void farm(void) {
   for (int workers = rank == 0 ? size - 1 : 0; workers > 0;) {
     int asked, stop;
@@ -124,7 +125,7 @@ static void farm(void) {
     MPI_Send(&stop, 1, MPI_INT, status.MPI_SOURCE, 0, MPI_COMM_WORLD);
   }
   for (int stop = 0; rank > 0 && !stop;) {
-    sleep(1);
+    usleep(375000);
     MPI_Send(&stop, 1, MPI_INT, 0, 0, MPI_COMM_WORLD);
     MPI_Recv(&stop, 1, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
   }
@@ -236,7 +237,8 @@ static void be_stuck(void) {
   if (is("read") && last) read_input();
   while (is("open") && last && open(file, O_RDONLY) < 0) usleep(10000);
   while (is("compute") && last && !done()) solve(1000000000);
-  while (is("sleep") && last && !done()) sleep(1); // line: sleep
+  while (is("sleep") && last && !done()) sleep(1);
+  if (is("long-sleep") && last) sleep(3600); // line: sleep
 }
 
 int main(int argc, char **argv) {
