@@ -9,7 +9,7 @@ const (
 	maxMisses       = 2
 	maxPythonMisses = 12
 	// A polling loop's own instructions are sometimes hit a few times by chance, so a close vote has more rounds.
-	maxRounds = 3
+	maxRounds = 5
 )
 
 // A tally counts the samples of one thread.

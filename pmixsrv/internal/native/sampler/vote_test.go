@@ -14,6 +14,7 @@ func TestAVoteTellsPollingFromWork(t *testing.T) {
 	}{
 		{0, votes, votes, pollSamples},
 		{0.02, votes - 10, votes, maxRounds * pollSamples},
+		{0.03, votes - 10, votes, maxRounds * pollSamples}, // as a loop of MPI_Wtime and MPI_Test
 		{0.5, 0, votes / 300, maxRounds * pollSamples},
 		{1, 0, 0, maxMisses + 1},
 	} {
