@@ -20,10 +20,14 @@ const TicksPerSecond = 100
 // maxSize is four times what the kernel's 52 fields can fill.
 const maxSize = 4096
 
+// exitingFlag is the kernel's PF_EXITING.
+const exitingFlag = 4
+
 // Fields, by their numbers in proc_pid_stat(5).
 const (
 	stateField   = 3
 	parentField  = 4
+	flagsField   = 9
 	userField    = 14
 	systemField  = 15
 	threadsField = 20
@@ -35,6 +39,7 @@ const (
 type Stat struct {
 	State    byte               // a letter, such as R, S, D, T, t or Z
 	Parent   int                // the parent's process id
+	Exiting  bool               // it has begun to exit, or has finished
 	Threads  int                // how many the process has
 	Started  uint64             // in ticks since boot
 	CPUTicks uint64             // in user code and in the kernel
@@ -99,6 +104,7 @@ func parse(text []byte) (Stat, error) {
 	stat := Stat{
 		State:    fields[0][0],
 		Parent:   int(number(parentField, 31)),
+		Exiting:  number(flagsField, 32)&exitingFlag != 0,
 		Threads:  int(number(threadsField, 31)),
 		Started:  number(startField, 64),
 		CPUTicks: number(userField, 63) + number(systemField, 63),

@@ -61,12 +61,12 @@ func TestAChildFromStopToReaping(t *testing.T) {
 		return stat
 	}
 	stat := await(unix.WSTOPPED)
-	if !stat.Stopped() || stat.Exited() || stat.Parent != os.Getpid() {
+	if !stat.Stopped() || stat.Exiting || stat.Exited() || stat.Parent != os.Getpid() {
 		t.Errorf("stopped: %+v", stat)
 	}
 	_ = child.Process.Signal(syscall.SIGCONT)
 	stat = await(unix.WEXITED)
-	if stat.Stopped() || !stat.Exited() || stat.Status.ExitStatus() != 3 {
+	if stat.Stopped() || !stat.Exiting || !stat.Exited() || stat.Status.ExitStatus() != 3 {
 		t.Errorf("exited: %+v", stat)
 	}
 	_ = child.Wait()

@@ -126,6 +126,16 @@ func (p *Process) Status() (status syscall.WaitStatus, known bool) {
 	return status, known
 }
 
+// EarlyStatus tells how a process is ending that has begun to exit, unless that is with status 0.
+// On a busy node, it may finish long after it has closed its descriptors.
+func (p *Process) EarlyStatus() (status syscall.WaitStatus, known bool) {
+	stat, err := ReadStat(p.pid)
+	if err != nil || !stat.exiting {
+		return 0, false
+	}
+	return stat.status, stat.status != 0
+}
+
 // Close ends Wait and frees the descriptor. It may be called again.
 func (p *Process) Close() {
 	p.closing.Do(func() {

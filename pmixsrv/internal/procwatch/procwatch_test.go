@@ -2,13 +2,18 @@ package procwatch
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
+	"runtime"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/gompi-hpc/gompi/test/testcluster"
 )
@@ -62,6 +67,57 @@ func TestProcessThatSucceededHasAStatusBeforeItIsReaped(t *testing.T) {
 	if status, known := p.Status(); !known || status != 0 {
 		t.Errorf("got the status %#x, %v", status, known)
 	}
+}
+
+// A traced thread stays until its tracer reaps it, and so keeps its process from finishing its exit.
+func TestStatusIsKnownOnceDescriptorsAreClosed(t *testing.T) {
+	if os.Getenv("PROCWATCH_CHILD") != "" {
+		fmt.Println()
+		time.Sleep(time.Hour)
+	}
+	runtime.LockOSThread() // a tracer is a thread
+	defer runtime.UnlockOSThread()
+	child := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
+	child.Env = append(os.Environ(), "PROCWATCH_CHILD=1")
+	output, err := child.StdoutPipe()
+	if err := errors.Join(err, child.Start()); err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _, _ = child.Process.Kill(), child.Wait() }()
+	p, err := Open(child.Process.Pid)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer p.Close()
+	if _, err := output.Read(make([]byte, 1)); err != nil {
+		t.Fatal(err)
+	}
+	thread := otherThread(t, child.Process.Pid)
+	if err := unix.PtraceSeize(thread); err != nil {
+		testcluster.Missing(t, "cannot trace a child: "+err.Error())
+	}
+	defer func() { _, _ = unix.Wait4(thread, nil, unix.WALL, nil) }()
+	if status, known := p.EarlyStatus(); known {
+		t.Errorf("a live process has the status %#x", status)
+	}
+
+	p.Signal(syscall.SIGKILL)
+	_, _ = io.Copy(io.Discard, output)
+	if status, known := p.EarlyStatus(); p.Exited() || !known || status.Signal() != syscall.SIGKILL {
+		t.Errorf("got the status %#x, %v, and Exited is %v", status, known, p.Exited())
+	}
+}
+
+func otherThread(t *testing.T, pid int) int {
+	t.Helper()
+	threads, err := os.ReadDir(fmt.Sprintf("/proc/%d/task", pid))
+	for _, thread := range threads {
+		if id, _ := strconv.Atoi(thread.Name()); id != pid {
+			return id
+		}
+	}
+	t.Fatalf("found no second thread: %v", err)
+	return 0
 }
 
 func TestProcessWaitEndsAtClose(t *testing.T) {

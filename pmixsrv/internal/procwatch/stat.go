@@ -15,6 +15,7 @@ type Stat struct {
 	Stopped bool // by a signal or a debugger
 
 	started string
+	exiting bool
 	status  syscall.WaitStatus
 }
 
@@ -32,6 +33,7 @@ func ReadStat(pid int) (Stat, error) {
 		Exited:  stat.Exited(),
 		Stopped: stat.Stopped(),
 		started: strconv.FormatUint(stat.Started, 10),
+		exiting: stat.Exiting,
 		status:  stat.Status,
 	}, nil
 }

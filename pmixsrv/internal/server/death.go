@@ -124,6 +124,7 @@ func (r *Rank) reportDeath() {
 		return
 	}
 	r.accounted = true
+	r.findEarlyStatus()
 	e := r.describeEnd(wire.Ending_FAILED)
 	e.Survivable = r.survives
 	if e.Survivable || e.Expected {

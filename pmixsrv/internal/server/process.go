@@ -110,6 +110,13 @@ func (p *process) findStatus() {
 	}
 }
 
+// findEarlyStatus is for a report that cannot wait until the process has finished exiting.
+func (p *process) findEarlyStatus() {
+	if !p.statusKnown && p.watched != nil {
+		p.status, p.statusKnown = p.watched.EarlyStatus()
+	}
+}
+
 func (p *process) stopped() bool {
 	stat, _ := procwatch.ReadStat(p.pid)
 	return stat.Stopped
