@@ -54,7 +54,7 @@ func writeFile(t *testing.T, path, text string, mode os.FileMode) string {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		t.Fatal(err)
 	}
-	if err := os.WriteFile(path, []byte(text), mode); err != nil {
+	if err := tc.WriteFile(path, []byte(text), mode); err != nil {
 		t.Fatal(err)
 	}
 	return path
