@@ -17,7 +17,7 @@ func install(t *testing.T, script, dir string) string {
 	text, err := os.ReadFile(script)
 	path := filepath.Join(dir, filepath.Base(script))
 	if err == nil {
-		err = os.WriteFile(path, text, 0o755)
+		err = testcluster.WriteFile(path, text, 0o755)
 	}
 	if err != nil {
 		t.Fatal(err)
@@ -63,7 +63,7 @@ func TestCrayFaultsAreNamed(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			c := borrow(t)
-			assertFault(t, run(t, c, fault.words, probe(t), fault.action), 1, fault.message)
+			assertFault(t, run(t, c, fault.words, together(3, probe(t), fault.action)...), 1, fault.message)
 			assertNoRendezvousFile(t, c)
 		})
 	}

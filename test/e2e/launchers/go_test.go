@@ -146,7 +146,7 @@ func TestTasksWithNoManagerNameTheFlag(t *testing.T) {
 		"srun --mpi=none --kill-on-bad-exit -N2 -n4",
 		"salloc --quiet -N1 -n4 srun --mpi=gompi -n1 srun --overlap --mpi=none -n4",
 	} {
-		r := run(t, c, words, probe(t))
+		r := run(t, c, words, together(4, probe(t))...)
 		assertFault(t, r, anyFailure, "gompi: this is one of 4 Slurm tasks, but the step has no process manager; rerun with srun --mpi=gompi\n")
 		if r.Stdout != "" {
 			t.Errorf("%s: some rank ran: %s", words, r.Stdout)

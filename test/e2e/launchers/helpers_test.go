@@ -5,8 +5,10 @@
 package launchers
 
 import (
+	"crypto/rand"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -23,6 +25,13 @@ func probe(t *testing.T) string {
 // command splits a launcher's words, and adds the rest unsplit.
 func command(launcher string, rest ...string) []string {
 	return append(strings.Fields(launcher), rest...)
+}
+
+// together returns a command that runs program once that many copies of it have started.
+// On a busy machine, one node may start its tasks seconds after another.
+func together(copies int, program ...string) []string {
+	const script = `echo >>"$0"; until [ "$(wc -l <"$0")" = "$1" ]; do sleep 0.02; done; shift; exec "$@"`
+	return append([]string{"sh", "-c", script, "started-" + rand.Text(), strconv.Itoa(copies)}, program...)
 }
 
 // assertNodes checks that the output is one line from each rank, and that they
