@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/gompi-hpc/gompi/test/e2e/internal/subject"
+	"github.com/gompi-hpc/gompi/test/peermpi"
 	"github.com/gompi-hpc/gompi/test/testcluster"
 )
 
@@ -38,7 +39,12 @@ func TestRankFaults(t *testing.T) {
 			t.Parallel()
 			subject.Each(t, func(t *testing.T, m subject.MPI) {
 				c := testcluster.Borrow(t)
-				r := c.Do(t, m.Srun(t, test.layout, strings.Fields(test.args)...))
+				cmd := m.Srun(t, test.layout, strings.Fields(test.args)...)
+				if m.Name == subject.MPICH.Name && test.args == "exit 0" {
+					// MPICH's other ranks would abort or crash at once, and n1 might see that before n2 sees the exit.
+					cmd.Args[slices.Index(cmd.Args, m.Program(t))] = testcluster.CProgram(t, peermpi.MPICH4(), "testdata/vanish.c")
+				}
+				r := c.Do(t, cmd)
 				named(t, c, r, test.message)
 				if test.code != 0 && r.Code != test.code {
 					t.Errorf("want exit code %d, got %v", test.code, r)
