@@ -84,6 +84,7 @@ func startSSH(t *testing.T) *tc.Cluster {
 	for _, host := range c.Nodes[:2] {
 		c.Root(t, host, `mkdir /run/sshd; ssh-keygen -q -t ed25519 -N '' -f /run/key
 			/usr/sbin/sshd -f /dev/null -h /run/key -o StrictModes=no`)
+		tc.Eventually(t, "sshd listens on "+host, func() bool { return c.Root(t, host, "ss -4Hltn sport = :22") != "" })
 	}
 	t.Cleanup(func() {
 		tc.Eventually(t, "only the two sshd are left", func() bool {

@@ -187,7 +187,8 @@ func TestSignalsThatGoKeepsReachRanksOnce(t *testing.T) {
 			jobs[name] = submit(t, c, name, script)
 		}
 		for _, sig := range []string{"URG", "WINCH", "PROF", "34", "USR1"} {
-			number := cmp.Or(int(unix.SignalNum("SIG"+sig)), 34) // scancel knows few names
+			awaitSentinels(t, c, nil, (len(jobs)-1)*len(c.Nodes)) // srun has none
+			number := cmp.Or(int(unix.SignalNum("SIG"+sig)), 34)  // scancel knows few names
 			for name, j := range jobs {
 				options := []string{fmt.Sprint("--signal=", number)}
 				if name == "batch" {
