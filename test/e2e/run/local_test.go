@@ -125,7 +125,9 @@ func TestTerminal(t *testing.T) {
 
 func TestRareSignalsAreForwarded(t *testing.T) {
 	c := borrow(t)
-	const script = `for s in 26 30 11 23 27 28 34 35 64; do trap "echo got $s." $s; done; echo ready; while :; do sleep 600 >&- 2>&- & wait; done`
+	// The ranks idle in read, since bash can miss a SIGWINCH on its way into wait.
+	const script = `for s in 26 30 11 23 27 28 34 35 64; do trap "echo got $s." $s; done
+		exec 9<> <(:); echo ready; while :; do read -r -t 0.1 -u 9; done`
 	p := c.Start(t, tc.Cmd{Args: gompiRun("-n", "2", "bash", "-c", script)})
 	p.WaitOutput(t, "ready", 2)
 	for _, sig := range []syscall.Signal{syscall.SIGVTALRM, syscall.SIGPWR, syscall.SIGSEGV, syscall.SIGURG, syscall.SIGPROF, syscall.SIGWINCH, 34, 35, 64} {
