@@ -1,5 +1,6 @@
 /* The way from an entry point into Go, and back. */
 #include <fenv.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <time.h>
@@ -60,14 +61,40 @@ static void *dispatch_on_thread(void *call)
 	return NULL;
 }
 
+static bool in_signal_handler(void)
+{
+	stack_t stack;
+	return sigaltstack(NULL, &stack) == 0 && stack.ss_flags & SS_ONSTACK;
+}
+
+/* The call that a handler has interrupted may hold a lock of Go's runtime, or keep the collector from
+ * stopping the world. The abort then never ends, so this ends the process without Go or a stream. */
+static _Noreturn void await_abort_in_handler(pthread_t thread, int code)
+{
+	enum { PATIENCE_SECONDS = 8 }; /* more than grace.AbortAnswer and grace.ManagerLoss together */
+	struct timespec deadline;
+	clock_gettime(CLOCK_REALTIME, &deadline);
+	deadline.tv_sec += PATIENCE_SECONDS;
+	pthread_timedjoin_np(thread, NULL, &deadline);
+
+	char text[256];
+	int length = snprintf(text, sizeof text,
+		"gompi: a signal handler called MPI_Abort with code %d, and the library is blocked; exiting without it\n", code);
+	__attribute__((unused)) ssize_t written = write(STDERR_FILENO, text, length);
+	_exit(code);
+}
+
 /* A watchdog calls MPI_Abort while another call hangs, so this takes no lock. If it is a
  * signal handler, its thread may be inside Go already, so the call gets a thread of its own. */
-static _Noreturn void abort_job(struct gompi_call *call)
+static _Noreturn void abort_job(struct gompi_call *call, int code)
 {
 	pthread_t thread;
 	gompi_load_once();
-	if (pthread_create(&thread, NULL, dispatch_on_thread, call) == 0)
+	if (pthread_create(&thread, NULL, dispatch_on_thread, call) == 0) {
+		if (in_signal_handler())
+			await_abort_in_handler(thread, code);
 		pthread_join(thread, NULL);
+	}
 	gompi_exit("the program called MPI_Abort, and no thread could be started to tell the launcher");
 }
 
@@ -120,7 +147,7 @@ int gompi_call(int function, int language, const intptr_t *args, void *caller)
 
 	struct gompi_call call = {.site = gompi_site(function, caller), .language = language, .args = (uintptr_t)args};
 	if (function == gompi_abort_function)
-		abort_job(&call);
+		abort_job(&call, (int)args[1]);
 	call.thread = gompi_self;
 	if (!call.thread)
 		call.thread = gompi_adopt_thread();

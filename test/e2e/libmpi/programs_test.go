@@ -82,6 +82,9 @@ func TestAFaultEndsTheJobAndNamesItsCall(t *testing.T) {
 		{"operands", 1, []string{at(t, "operands") + ": the operator needs a copy of operands that span"}},
 		{"abort", 9, []string{"rank 1 on n2 called Abort with code 9"}},
 		{"watchdog", 14, []string{"rank 1 on n2 called Abort with code 14"}},
+		// Whether this ends as the one before or as the one after depends on where the signal finds Go.
+		{"watchdog-busy", 14, []string{"rank 1 on n2 ", "Abort with code 14"}},
+		{"watchdog-blocked", 14, []string{"a signal handler called MPI_Abort with code 14", "rank 1 on n2 exited with status 14"}},
 		{"mismatch", 1, []string{"MPI_Allreduce " + at(t, "mismatch") + ": ranks disagree on the operator of collective 1"}},
 		{"roots", 1, []string{"ranks disagree on the root of collective 1", "called Bcast of 4 bytes with root 1"}},
 		{"finalize", 1, []string{"rank 0 on n1 called Barrier", "rank 1 on n2 called MPI_Finalize"}},

@@ -1,4 +1,5 @@
 /* Wrong programs. The argument chooses one, and the test finds its line by the comment. */
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -15,6 +16,18 @@ static int is(const char *name)
 static void give_up(int number)
 {
 	MPI_Abort(WORLD, number);
+}
+
+/* Leaves text in stdout that can never be flushed. */
+static void block_output(void)
+{
+	static const char filler[4096];
+	int ends[2];
+	CHECK(pipe(ends) == 0 && fcntl(ends[1], F_SETFL, O_NONBLOCK) == 0);
+	while (write(ends[1], filler, sizeof filler) > 0)
+		continue;
+	CHECK(fcntl(ends[1], F_SETFL, 0) == 0 && dup2(ends[1], STDOUT_FILENO) >= 0);
+	putchar('x');
 }
 
 static void crash(void *in, void *inout, int *length, MPI_Datatype *type)
@@ -53,9 +66,19 @@ int main(int argc, char **argv)
 		MPI_Abort(WORLD, 9);
 	if (is("watchdog") && rank == 1) {
 		signal(SIGALRM, give_up);
+		ualarm(500000, 0);
+		MPI_Recv(n, 1, MPI_INT, 0, 0, WORLD, MPI_STATUS_IGNORE);
+	}
+	if (is("watchdog-busy") && rank == 1) {
+		signal(SIGALRM, give_up);
 		ualarm(100000, 0);
 		for (;;)
 			MPI_Sendrecv_replace(n, 1, MPI_INT, 0, 0, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE);
+	}
+	if (is("watchdog-blocked") && rank == 1) {
+		signal(SIGALRM, give_up);
+		block_output();
+		raise(SIGALRM);
 	}
 	if (is("mismatch"))
 		MPI_Allreduce(MPI_IN_PLACE, n, 1, MPI_INT, rank ? MPI_SUM : MPI_MAX, WORLD); /* mismatch */
