@@ -49,6 +49,8 @@ int main(int argc, char **argv)
 	if (is("setenv"))
 		setenv("GOMPI_STALL_ABORT", "soon", 1);
 	start();
+	if (is("deadlock") || is("overlap"))
+		await_all_ranks();
 	if (is("rank") && rank == 1)
 		MPI_Send(n, 1, MPI_INT, 7, 0, WORLD); /* rank */
 	if (is("buffer") && rank == 1)

@@ -377,6 +377,7 @@ int main(int argc, char **argv)
 		return finish();
 	}
 	if (!strcmp(argv[1], "stall")) {
+		await_all_ranks();
 		MPI_File file = opened("/dev/null", MPI_MODE_WRONLY);
 		if (rank == 0)
 			MPI_File_write_all(file, &rank, 1, MPI_INT, &status); /* alone */

@@ -55,6 +55,8 @@ static void deadlock(void)
 	int value, index, done = 0;
 	MPI_Request request;
 	MPI_Message message;
+	if (is("spin") || is("sleep"))
+		await_all_ranks();
 	if (rank == 0)
 		MPI_Irecv(&value, 1, MPI_INT, 1, 5, WORLD, &request);
 	if (is("spin") && rank == 0) {

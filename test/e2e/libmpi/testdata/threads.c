@@ -231,6 +231,8 @@ int main(int argc, char **argv)
 	MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &provided);
 	CHECK(provided == MPI_THREAD_MULTIPLE);
 	find_neighbours();
+	if (argc > 1)
+		await_all_ranks();
 	for (int i = 0; i < THREADS; i++)
 		MPI_Comm_dup(WORLD, comms + i);
 	if (argc == 1)

@@ -383,6 +383,7 @@ static void detached(void)
 
 static void stalled(void)
 {
+	await_all_ranks();
 	open_window(CREATED);
 	MPI_Win_set_name(window, "halo");
 	if (rank == 0)
