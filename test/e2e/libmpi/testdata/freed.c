@@ -34,7 +34,8 @@ int main(int argc, char **argv)
 		if (rank == 0) {
 			receive_and_free(in[0], 1, 1, 0, WORLD);
 		} else {
-			usleep(300000);
+			MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+			FAILS(MPI_Recv(NULL, 0, MPI_INT, 0, NEVER, comm, MPI_STATUS_IGNORE), MPI_ERR_OTHER); /* once rank 0 is in MPI_Finalize */
 			MPI_Send(out, LONG, MPI_INT, 0, 0, WORLD);
 		}
 		return finish();
