@@ -234,6 +234,7 @@ static void mistakes(void)
 	FAILS(MPI_Cart_create(inter, 1, (int[]){1}, (int[]){0}, 0, &made), MPI_ERR_COMM);
 	FAILS(MPI_Win_create(&n, 0, 1, MPI_INFO_NULL, inter, &(MPI_Win){0}), MPI_ERR_COMM);
 	CHECK(MPI_Barrier(inter) == MPI_SUCCESS);
+	MPI_Barrier(WORLD); /* or the mismatch below could revoke inter while a rank is still in that one */
 	/* Each group takes the root to be in the other. */
 	CHECK(MPI_Bcast(&n, 1, MPI_INT, 0, inter) != MPI_SUCCESS);
 }
