@@ -31,7 +31,7 @@ type requeuedJob struct {
 }
 
 func (j requeuedJob) write(name, text string) {
-	if err := os.WriteFile(filepath.Join(j.c.Home, name), []byte(text), 0o755); err != nil {
+	if err := testcluster.WriteFile(filepath.Join(j.c.Home, name), []byte(text), 0o755); err != nil {
 		j.t.Fatal(err)
 	}
 }
