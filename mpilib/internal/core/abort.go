@@ -67,7 +67,13 @@ func (s *Session) endAfterFailure(peer int) {
 	})
 }
 
-func (s *Session) abort(code int, err error) { s.env.Abort(code, s.who()+": "+s.oneLine(err)) }
+func (s *Session) abort(code int, err error) {
+	message := s.who() + ": " + s.oneLine(err)
+	if s.config.Reword != nil {
+		message = s.config.Reword(message)
+	}
+	s.env.Abort(code, message)
+}
 
 // oneLine is the text of err without this rank's name, which the caller puts first.
 func (s *Session) oneLine(err error) string {

@@ -35,6 +35,8 @@ type Config struct {
 	MainFunction string
 	// Program is set if the program is not written in Go, so that goroutines tell nothing of it.
 	Program Program
+	// Reword, if set, puts a message that ends the job into the terms of the program's language.
+	Reword func(string) string
 	// InProcess, if set, is the job, of which the session is the given Rank.
 	// Otherwise the process finds its job and its settings from its environment.
 	InProcess *InProcessJob

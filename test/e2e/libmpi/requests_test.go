@@ -32,7 +32,7 @@ func TestACancelledSendEndsWhateverItsReceiverDoes(t *testing.T) {
 func TestAFreedReceiveThatIsTooShortEndsTheJob(t *testing.T) {
 	t.Parallel()
 	r := testcluster.Borrow(t).Run(t, launch("gompi run -n 2", standardABI(t).command(t, "freed.c", "truncated"))...)
-	if r.Code != 1 || !strings.Contains(r.Stderr, "MPI_Irecv (peer 1, tag 0): message truncated") {
+	if r.Code != 1 || !strings.Contains(r.Stderr, "MPI_Finalize: MPI_Irecv (peer 1, tag 0): message truncated") || !strings.Contains(r.Stderr, "MPI_Probe") {
 		t.Error(r)
 	}
 }

@@ -67,7 +67,7 @@ func (c *Call) joinJob() {
 		return
 	}
 	adoptEnvironment()
-	session = core.OpenOrExit(core.Config{Policy: &policy, Program: program{}})
+	session = core.OpenOrExit(core.Config{Policy: &policy, Program: program{}, Reword: cWords.Replace})
 	world = predefineComm("MPI_COMM_WORLD", session.World())
 	c.comm = world
 	alone, err := world.core.Create(forever, world.core.Group().Include([]int{world.core.Rank()}), 0, "MPI_COMM_SELF")

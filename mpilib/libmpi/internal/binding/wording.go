@@ -8,6 +8,7 @@ import "strings"
 // made the text, so it is done last. Each phrase is long, to leave the program's own names alone.
 var cWords = strings.NewReplacer(
 	"called Session.Close", "called MPI_Finalize",
+	": Close: ", ": MPI_Finalize: ",
 	"called Comm.Close", "called MPI_Comm_free",
 	"called NewIntercomm", "called MPI_Intercomm_create",
 	"called SplitNode", "called MPI_Comm_split_type",
