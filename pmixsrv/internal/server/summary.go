@@ -75,6 +75,9 @@ func (u *summary) onExit(r *Rank) {
 	if !r.gone {
 		r.findStatus()
 	}
+	if r.Running() && r.connected && !r.gone && !u.leaving && !r.status.Signaled() {
+		return // its finalize may be unread, since a Go rank does not wait for the answer
+	}
 	if r.statusKnown && r.status != 0 || u.leaving && r.Running() {
 		u.badEnd = r.summarizeEnd()
 		u.tell(wire.SummaryEnd, u.badEnd.Encode())

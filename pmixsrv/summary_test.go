@@ -26,3 +26,22 @@ func TestASignalCountsUntilTheServerHasClosed(t *testing.T) {
 		t.Errorf("the summary says %q, want %q", got, want)
 	}
 }
+
+func TestAnExitMayBeSeenBeforeItsFinalize(t *testing.T) {
+	st := startBareHead(t, 1, 1)
+	var summary atomic.Pointer[Summary]
+	cfg := st.serverConfig(0)
+	cfg.WantSummary, cfg.Summarize = true, summary.Store
+	s := must(StartServer(cfg))
+	st.servers[0] = s
+	st.envs[0] = must(s.Register(0, nil, nil))
+	rank := st.init(0)
+	st.exit(0, exitStatus(1))
+	st.check(rank.Finalize(st.ctx))
+	receive(st, "end of the last rank", s.Done())
+
+	s.Close()
+	if got, want := summary.Load().Cause, "rank 0 on n1 exited with status 1"; got != want {
+		t.Errorf("the summary says %q, want %q", got, want)
+	}
+}
