@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 )
 
@@ -12,6 +13,10 @@ func direct(cmd *exec.Cmd, start func(*exec.Cmd) error) error { return start(cmd
 
 func TestAProgramCannotTellThatItCameThroughTheTrampoline(t *testing.T) {
 	const describe = `cat /proc/$$/cmdline /proc/$$/environ /proc/$$/limits; ls /proc/$$/fd; pwd; grep -E '^(Name|PPid|SigIgn)' /proc/$$/status`
+	// Whether a descriptor that this process has inherited reaches a child depends on the numbers that Start uses.
+	for fd := 3; fd < 256; fd++ {
+		syscall.CloseOnExec(fd)
+	}
 	output := func(through func(*exec.Cmd, func(*exec.Cmd) error) error) string {
 		var out strings.Builder
 		cmd := &exec.Cmd{
