@@ -177,6 +177,9 @@ func TestCancellationAtAnyMomentEndsBothSides(t *testing.T) {
 			if c.Rank() == 1 && errors.Is(err, context.Canceled) { // the sender was slow, so it was put back
 				_, err = mpi.Recv(t.Context(), c, buf, 0, 0)
 			}
+			if c.Rank() == 0 && errors.Is(err, context.Canceled) && !errors.Is(err, mpi.ErrRevoked) {
+				err = mpi.Send(t.Context(), c, buf, 1, 0) // the receiver was slow, so it was taken back
+			}
 			if senderCancels := i%2 == 0; err != nil && (!senderCancels || !errors.Is(err, mpi.ErrRevoked)) {
 				t.Fatal(err)
 			}
