@@ -219,7 +219,7 @@ func TestPlanRunsOnceAtATime(t *testing.T) {
 		ctx, buf, plan := t.Context(), []int{0}, c.NewPlan()
 		mustWork(t, plan.Run(ctx))
 		plan.Recv(mpi.Slice(buf), 0, 0)
-		wantError(t, plan.Run(soonOver(t)), context.DeadlineExceeded, "Plan.Run (peer 0, tag 0)")
+		wantError(t, plan.Run(endingAtOnce()), context.Canceled, "Plan.Run (peer 0, tag 0)")
 		r := plan.Start()
 		wantError(t, plan.Run(ctx), mpi.ErrInvalid, "still running")
 		wantError(t, plan.Close(), mpi.ErrInvalid, "still running")
