@@ -11,6 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/gompi-hpc/gompi/mpilib/mpi"
 	"github.com/gompi-hpc/gompi/mpilib/mpitest"
@@ -293,11 +294,12 @@ func TestSteadyTrafficAllocatesNothing(t *testing.T) {
 			mustWork(t, plan.Run(ctx))
 		}
 		runtime.ReadMemStats(&after)
+		mustWork(t, c.Barrier(ctx)) // or the other rank's Close could be counted
 		// The count is the whole process's, and a pool may still grow once.
 		if n := after.Mallocs - before.Mallocs; n >= rounds/2 {
 			t.Errorf("%d allocations in %d rounds", n, rounds)
 		}
-	})
+	}, mpitest.StallAfter(5*time.Minute)) // each look for a stall allocates
 }
 
 func TestASendThatWaitsForAClosedCommunicatorFails(t *testing.T) {
