@@ -25,12 +25,16 @@ func children(pid int) (pids []int) {
 	return pids
 }
 
-// KillDescendants kills all that descend from root, which the caller has stopped. Each is stopped
-// before its children are listed, so that it starts no more, and the lists are read again until
-// none is new, since a stop takes a moment. Children go first, while their parents keep their ids reserved.
+// KillDescendants kills all that descend from root, which the caller has stopped.
 func KillDescendants(root int) {
-	family := []int{root}
 	known := map[int]bool{root: true}
+	killStopped(root, stopDescendants(root, known), known)
+}
+
+// stopDescendants stops those that are not yet known, and lists them with parents first. Each is stopped before its
+// children are listed, so that it starts no more, and the lists are read again until none is new, since a stop takes a moment.
+func stopDescendants(root int, known map[int]bool) []int {
+	family := []int{root}
 	for again := true; again; {
 		again = false
 		for i := 0; i < len(family); i++ {
@@ -45,7 +49,21 @@ func KillDescendants(root int) {
 			}
 		}
 	}
-	for _, pid := range slices.Backward(family[1:]) {
+	return family[1:]
+}
+
+// killStopped kills children first, while their parents keep their ids reserved. A stop does not end a fork that
+// is under way, which on a busy node may finish much later. A kill does, so each gets a last look just before it.
+func killStopped(root int, stopped []int, known map[int]bool) {
+	for _, pid := range slices.Backward(stopped) {
+		killInReverse(stopDescendants(pid, known))
+		_ = syscall.Kill(pid, syscall.SIGKILL) // it may have exited
+	}
+	killInReverse(stopDescendants(root, known))
+}
+
+func killInReverse(pids []int) {
+	for _, pid := range slices.Backward(pids) {
 		_ = syscall.Kill(pid, syscall.SIGKILL) // it may have exited
 	}
 }

@@ -141,29 +141,74 @@ func TestOldKernels(t *testing.T) {
 	}
 }
 
-func TestEveryDescendantIsKilled(t *testing.T) {
-	// Each process holds the pipe, and the inner shell is still starting more when it is killed.
-	const script = `sh -c 'for i in $(seq 300); do sleep 60 & [ $i != 100 ] || echo; done; wait' & exec sleep 60 >&-`
+// A family is a script and its descendants, which all hold the pipe of its output.
+type family struct {
+	t      *testing.T
+	root   *os.Process
+	input  io.Writer
+	output *os.File
+}
+
+// startFamily returns once the script has printed an empty line.
+func startFamily(t *testing.T, script string) family {
+	t.Helper()
 	root := exec.Command("sh", "-c", script)
 	root.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	r, w, err := os.Pipe()
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer r.Close()
+	t.Cleanup(func() { r.Close() })
 	root.Stdout = w
-	if err := errors.Join(root.Start(), w.Close()); err != nil {
+	input, err := root.StdinPipe()
+	if err := errors.Join(err, root.Start(), w.Close()); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _, _ = syscall.Kill(-root.Process.Pid, syscall.SIGKILL), root.Wait() })
 	_ = r.SetReadDeadline(time.Now().Add(30 * time.Second))
-	if _, err := r.Read(make([]byte, 1)); err != nil {
-		t.Fatal(err)
+	f := family{t, root.Process, input, r}
+	f.awaitLine()
+	return f
+}
+
+func (f family) awaitLine() {
+	f.t.Helper()
+	if _, err := f.output.Read(make([]byte, 1)); err != nil {
+		f.t.Fatal(err)
 	}
-	_ = root.Process.Signal(syscall.SIGSTOP)
-	KillDescendants(root.Process.Pid)
-	_ = root.Process.Kill()
-	if _, err := io.ReadAll(r); err != nil {
-		t.Errorf("a descendant is left: %v", err)
+}
+
+func (f family) wantOnlyTheRootLeft() {
+	f.t.Helper()
+	_ = f.root.Kill()
+	if _, err := io.ReadAll(f.output); err != nil {
+		f.t.Errorf("a descendant is left: %v", err)
+	}
+}
+
+func TestEveryDescendantIsKilled(t *testing.T) {
+	// The inner shell is still starting more when it is killed.
+	f := startFamily(t, `sh -c 'for i in $(seq 300); do sleep 60 & [ $i != 100 ] || echo; done; wait' & exec sleep 60 >&-`)
+	_ = f.root.Signal(syscall.SIGSTOP)
+	KillDescendants(f.root.Pid)
+	f.wantOnlyTheRootLeft()
+}
+
+// A shell that is let go on for one fork stands for one whose fork was under way when it was stopped.
+func TestAChildThatAppearsAfterTheStopIsKilled(t *testing.T) {
+	const forksLate = `echo; read line; sleep 60 & echo; wait`
+	for name, script := range map[string]string{"of the root": forksLate, "of a descendant": "(" + forksLate + "); true"} {
+		t.Run(name, func(t *testing.T) {
+			f := startFamily(t, script)
+			known := map[int]bool{f.root.Pid: true}
+			stopped := stopDescendants(f.root.Pid, known)
+			_, err := fmt.Fprintln(f.input)
+			if err := errors.Join(err, syscall.Kill(-f.root.Pid, syscall.SIGCONT)); err != nil {
+				t.Fatal(err)
+			}
+			f.awaitLine()
+			killStopped(f.root.Pid, stopped, known)
+			f.wantOnlyTheRootLeft()
+		})
 	}
 }
