@@ -32,13 +32,22 @@ func TestDeathIsNamedThoughAChildHoldsTheConnection(t *testing.T) {
 	st := startStep(t, 2, 1)
 	ranks := st.initAll()
 	st.exit(1, exitStatus(3))
+	// The head dates a fault by its report's arrival, so the death needs a lead that no delay uses up.
+	// The verdict is still due before the server would give up on the connection by itself.
+	time.Sleep(grace.ConnectionEnd / 2)
 	go ranks[0].Abort(st.ctx, 14, "connection reset") //nolint:errcheck // it is never answered
 	st.wantVerdict("rank 1 on n2 exited with status 3 without finalizing", 3)
 }
 
 func TestOneMessageForManyRanks(t *testing.T) {
 	st := startStep(t, 2, 2)
-	each(st.initAll(), func(r *testRank) { r.die(exitStatus(0)) })
+	ranks := st.initAll()
+	st.atOnce(func() {
+		each(ranks, func(r *testRank) { r.die(exitStatus(0)) })
+		for _, s := range st.servers {
+			receive(st, "end of the ranks", s.Done())
+		}
+	})
 	st.wantVerdict("ranks 0-3 on n[1-2] exited without finalizing", 1)
 }
 
@@ -104,8 +113,7 @@ func TestStalledFence(t *testing.T) {
 	st.startServer(0)
 	st.startServer(1)
 	st.init(2)
-	st.init(0).fence()
-	st.init(1).fence()
+	each([]*testRank{st.init(0), st.init(1)}, func(r *testRank) { r.fence() })
 	const missing = "it is missing rank 3 on n2 (init not called) and rank 2 on n2 (busy elsewhere) and n3 (ranks 4-5), where gompid does not answer"
 	if got, want := receive(st, "report", st.reports), "gompi: a fence has held ranks 0-1 on n1 for 1s; "+missing+"; still waiting (set GOMPI_STALL_ABORT to end such a job)"; got != want {
 		t.Errorf("got\n%s\nwant\n%s", got, want)
@@ -180,9 +188,12 @@ func TestSignalToTheWholeJob(t *testing.T) {
 	})
 	t.Run("a rank has it before its server", func(t *testing.T) {
 		st := startStep(t, 1, 1)
-		st.init(0).die(syscall.WaitStatus(syscall.SIGTERM))
-		receive(st, "end of the ranks", st.servers[0].Done())
-		st.servers[0].Signalled(syscall.SIGTERM)
+		r := st.init(0)
+		st.atOnce(func() {
+			r.die(syscall.WaitStatus(syscall.SIGTERM))
+			receive(st, "end of the ranks", st.servers[0].Done())
+			st.servers[0].Signalled(syscall.SIGTERM)
+		})
 		st.wantSuccess()
 	})
 	t.Run("one is left after SIGTERM outside Slurm", func(t *testing.T) {
@@ -198,7 +209,7 @@ func TestSignalToTheWholeJob(t *testing.T) {
 func TestServerDeath(t *testing.T) {
 	st := startStep(t, 2, 2)
 	st.crash(1) // harmless, until a rank calls init
-	st.init(0)
+	defer must(pmix.Dial(st.ctx, st.target(0), nil)).Close()
 	st.wantVerdict("gompid on n2 (ranks 2-3) died: it was killed or ran out of memory, or its step daemon is gone; see slurmd.log there", 1)
 }
 
@@ -232,9 +243,9 @@ func TestFaultThatGetsTheStepKilledIsStillNamed(t *testing.T) {
 	ranks := st.initAll()
 	ranks[1].die(exitStatus(3))
 	st.headHears(1, "the fault", func(m *wire.Message) bool { return m.GetFault() != nil })
+	st.crashSeen(1) // with every server alive, the head would take the kill for the cause
 	ranks[0].die(sigkill)
 	st.crash(0)
-	st.crash(1)
 	st.wantVerdict("rank 1 on n2 exited with status 3 without finalizing", 3)
 }
 

@@ -63,3 +63,23 @@ func (st *testStep) crash(node int) {
 	<-st.servers[node].core.Joined()
 	_ = st.taps[node].Close()
 }
+
+// crashSeen is crash for an active server. It returns once the head has seen it, or has given its verdict.
+func (st *testStep) crashSeen(node int) {
+	st.t.Helper()
+	st.check(st.taps[node].hangUp())
+	core := st.servers[node].core
+	st.eventually("the head hangs up", func() (failed bool) {
+		core.Do(func() { failed = core.Failed() })
+		return failed
+	})
+}
+
+// atOnce keeps the servers' messages from the head until events has returned, so that none of the head's windows can end in between.
+func (st *testStep) atOnce(events func()) {
+	for _, tap := range st.taps {
+		tap.mu.Lock()
+		defer tap.mu.Unlock()
+	}
+	events()
+}
