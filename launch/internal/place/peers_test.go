@@ -122,6 +122,10 @@ func launch(t *testing.T, launcher string, env []string, args ...string) string 
 	defer cancel()
 	cmd := exec.CommandContext(ctx, launcher, append(args, "true")...)
 	cmd.Env = slices.Concat(os.Environ(), env, []string{"TMPDIR=" + t.TempDir(), "OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1"})
+	// Hydra passes on the end of its input, and dies of SIGPIPE, with nothing printed, if the job has ended by then.
+	if _, err := cmd.StdinPipe(); err != nil {
+		t.Fatal(err)
+	}
 	out, _ := cmd.CombinedOutput()
 	return string(out)
 }
