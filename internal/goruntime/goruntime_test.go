@@ -33,6 +33,7 @@ func TestTheFirstWordOfAnInterfaceIdentifiesItsType(t *testing.T) {
 var survivors []*byte
 
 func TestTheHeapDoesNotMove(t *testing.T) {
+	survivors = nil
 	var addresses []uint64
 	for i := range 16_000 {
 		survivors = append(survivors, &make([]byte, 8<<(i%9))[0])
