@@ -1,8 +1,8 @@
 // Package cache gives the processor hints that Go has no words for, and aligns
 // memory to its cache lines.
 //
-// Its functions keep no state. Where there is no assembly for them, and under the
-// race detector, they do the plain thing.
+// Only a [Writer] keeps state. Where there is no assembly, and under the
+// race detector, the functions do the plain thing.
 package cache
 
 import "unsafe"

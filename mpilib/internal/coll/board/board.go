@@ -99,6 +99,7 @@ type Board struct {
 	freed    uint64            // head after that phase
 	offTree  uint64            // the last phase in which this rank posted for others than its neighbours in the tree
 	waiting  Wait
+	writer   cache.Writer
 	spare    []byte
 	work     []byte
 }
@@ -247,7 +248,7 @@ func (b *Board) publish(p phase) {
 // post publishes a copy of data, and returns the copy.
 func (b *Board) post(p phase, data []byte) []byte {
 	area := b.reserve(p)
-	cache.Overwrite(area, data)
+	b.writer.Copy(area, data)
 	b.publish(p)
 	return area
 }

@@ -1,7 +1,6 @@
 package board
 
 import (
-	"github.com/gompi-hpc/gompi/mpilib/internal/cache"
 	"github.com/gompi-hpc/gompi/mpilib/internal/coll/blocks"
 )
 
@@ -162,7 +161,7 @@ func (b *Board) postShares(p phase, src []byte, partition blocks.Partition, at i
 	area := b.reserve(p)
 	for i := range b.size {
 		if i != b.rank {
-			cache.Overwrite(area[i*share:], blocks.Clip(partition.Of(src, i), at, share))
+			b.writer.Copy(area[i*share:], blocks.Clip(partition.Of(src, i), at, share))
 		}
 	}
 	b.publish(p)

@@ -1,7 +1,6 @@
 package board
 
 import (
-	"github.com/gompi-hpc/gompi/mpilib/internal/cache"
 	"github.com/gompi-hpc/gompi/mpilib/internal/coll/blocks"
 )
 
@@ -34,7 +33,7 @@ func (b *Board) reduceSliced(dst, src []byte, root int) {
 		area := b.reserve(inputs)
 		for i := range b.size {
 			if i != b.rank {
-				cache.Overwrite(area[i*slice:], blocks.Clip(piece, i*slice, slice))
+				b.writer.Copy(area[i*slice:], blocks.Clip(piece, i*slice, slice))
 			}
 		}
 		b.publish(inputs)

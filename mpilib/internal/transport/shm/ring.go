@@ -46,6 +46,7 @@ type ring struct {
 
 	position uint64 // of this side's next frame
 	known    uint64 // consumed, as this side last read or wrote it
+	writer   cache.Writer
 }
 
 func (r *ring) slot(position uint64) *slot {
@@ -81,8 +82,8 @@ func (r *ring) put(sender uint32, sequence uint16, h *transport.Header, payload 
 	case len(payload) == 8:
 		*(*[8]byte)(s.inline[:]) = [8]byte(payload)
 	case len(payload) > maxFastPayload:
-		cache.Overwrite(r.payload(s, len(payload)), payload)
-	default: // Overwrite is not inlined
+		r.writer.Copy(r.payload(s, len(payload)), payload)
+	default: // Copy is not inlined
 		copy(r.payload(s, len(payload)), payload)
 	}
 	// Field by field, as h was just written: wider loads would wait for those stores.
