@@ -1,6 +1,9 @@
 package cache
 
-import "time"
+import (
+	"sync/atomic"
+	"time"
+)
 
 const (
 	// Below pastFrom, waiting for memory costs more than a [Writer] could gain.
@@ -10,22 +13,19 @@ const (
 	// confirmAfter takes the place of trialEvery while the latest trial speaks for a change.
 	confirmAfter  = 128 << 10
 	votesToChange = 3
-	// Writing past the cache spends memory bandwidth, which all cores share, so it must win by this factor.
-	margin = 1.5
 )
 
 // A Writer copies into memory that another core has read before, and will read again.
 //
 // If the two cores share no cache, taking each line back from the reader can cost more than twice
 // as much as writing it to memory. If they share one, it is the cheaper. A virtual machine hides
-// which holds, and ranks move, so the Writer now and then times one copy of each kind.
+// which holds, and ranks move, so the Writer now and then times both ways.
 //
 // The zero Writer starts through the cache.
 type Writer struct {
 	past    bool
-	votes   int     // trials in a row that spoke for the other way
-	written int     // bytes since the last trial
-	usual   float64 // time for a byte in the first copy of a trial; 0 between trials
+	votes   int // trials in a row that spoke for the other way
+	written int // bytes since the last trial
 }
 
 // Copy copies src to dst. The two must not overlap.
@@ -33,44 +33,44 @@ func (w *Writer) Copy(dst, src []byte) {
 	switch {
 	case len(src) < pastFrom:
 		Overwrite(dst, src)
-	case w.written < trialEvery:
+	case w.written >= trialEvery:
+		w.vote(timeHalves(dst, src))
+	case w.past:
 		w.written += len(src)
-		write(dst, src, w.past)
-	default:
-		start := time.Now()
-		write(dst, src, w.triesPast())
-		w.note(float64(time.Since(start)+1) / float64(len(src)))
-	}
-}
-
-func write(dst, src []byte, past bool) {
-	if past {
 		CopyPast(dst, src)
-	} else {
+	default:
+		w.written += len(src)
 		Overwrite(dst, src)
 	}
 }
 
-// triesPast gives the way of a trial's next copy: first the usual one, and then the other.
-func (w *Writer) triesPast() bool { return w.past == (w.usual == 0) }
+// timeHalves copies half of src each way. Two whole copies would not compare, since only one's source may be cached.
+func timeHalves(dst, src []byte) (past, through time.Duration) {
+	half := len(src) / 2 &^ (LineSize - 1)
+	start := afterStores()
+	CopyPast(dst, src[:half])
+	middle := afterStores()
+	Overwrite(dst[half:], src[half:])
+	return middle.Sub(start), afterStores().Sub(middle)
+}
 
-// note takes the time for a byte of a trial's copy.
-func (w *Writer) note(took float64) {
-	if w.usual == 0 {
-		w.usual = took
-		return
-	}
-	through, past := w.usual, took
-	if w.past {
-		through, past = past, through
-	}
-	w.usual, w.written = 0, 0
+// afterStores reads the clock once all stores have left the core, which an atomic one waits for.
+func afterStores() time.Time {
+	var fence atomic.Bool
+	fence.Store(true)
+	return time.Now()
+}
+
+func (w *Writer) vote(past, through time.Duration) {
+	// Writing past the cache spends memory bandwidth, which all cores share, so it must win by a margin.
+	pastWins := 2*through > 3*past
+	w.written = 0
 	w.votes++
 	switch {
-	case w.past == (through > margin*past):
+	case pastWins == w.past:
 		w.votes = 0
 	case w.votes == votesToChange: // an interrupt or a page fault can spoil any one trial
-		w.past, w.votes = !w.past, 0
+		w.past, w.votes = pastWins, 0
 	default:
 		w.written = trialEvery - confirmAfter
 	}

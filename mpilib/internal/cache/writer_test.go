@@ -4,39 +4,28 @@ import (
 	"bytes"
 	"math/rand/v2"
 	"testing"
+	"time"
 )
 
-// costs are the times for a byte of the two ways to write.
-type costs struct{ through, past float64 }
+// A trial is the times of the two ways to write.
+type trial struct{ past, through time.Duration }
 
 var (
-	sharedCache   = costs{through: 0.04, past: 0.06}
-	nearlyEqual   = costs{through: 0.08, past: 0.06}
-	separateCache = costs{through: 0.16, past: 0.06}
+	sharedCache   = trial{past: 600, through: 250}
+	nearlyEqual   = trial{past: 600, through: 800}
+	separateCache = trial{past: 600, through: 1400}
+	interrupted   = trial{past: 600, through: 50_000}
+	stoppedClock  = trial{}
 )
-
-// trial gives w the times of one trial's two copies.
-func trial(w *Writer, c costs) {
-	for range 2 {
-		if w.triesPast() {
-			w.note(c.past)
-		} else {
-			w.note(c.through)
-		}
-	}
-}
 
 func TestWriterFollowsItsReaderFromCacheToCache(t *testing.T) {
 	var w Writer
-	for i, step := range []struct {
-		costs
-		past bool
-	}{{sharedCache, false}, {nearlyEqual, false}, {separateCache, true}, {separateCache, true}, {nearlyEqual, false}, {separateCache, true}, {sharedCache, false}} {
+	for i, step := range []trial{sharedCache, nearlyEqual, separateCache, separateCache, nearlyEqual, separateCache, sharedCache, separateCache, stoppedClock} {
 		for range votesToChange {
-			trial(&w, step.costs)
+			w.vote(step.past, step.through)
 		}
-		if w.past != step.past {
-			t.Fatalf("in step %d, costs of %v left past at %v", i, step.costs, w.past)
+		if w.past != (step == separateCache) {
+			t.Fatalf("in step %d, trials of %+v left %+v", i, step, w)
 		}
 	}
 }
@@ -45,12 +34,12 @@ func TestWriterIgnoresSpoiltTrials(t *testing.T) {
 	var w Writer
 	for range 10 {
 		for range votesToChange - 1 {
-			trial(&w, costs{through: 100, past: sharedCache.past})
+			w.vote(interrupted.past, interrupted.through)
 			if w.past || w.written != trialEvery-confirmAfter {
-				t.Fatalf("a slow copy through the cache left %+v", w)
+				t.Fatalf("an interrupted trial left %+v", w)
 			}
 		}
-		trial(&w, sharedCache)
+		w.vote(sharedCache.past, sharedCache.through)
 		if w != (Writer{}) {
 			t.Fatalf("a trial that agreed left %+v", w)
 		}
@@ -59,24 +48,37 @@ func TestWriterIgnoresSpoiltTrials(t *testing.T) {
 
 func TestWriterCopiesInEveryState(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	src := make([]byte, 4*pastFrom)
+	src := make([]byte, 3*pastFrom)
 	for i := range src {
 		src[i] = byte(1 + random.IntN(255))
 	}
-	for _, past := range []bool{false, true} {
-		w, trials := Writer{past: past}, 0
-		for trials < 3 {
+	for _, state := range []Writer{{}, {past: true}, {written: trialEvery}} {
+		for range 100 {
 			at, n := random.IntN(LineSize), random.IntN(len(src))
 			got, want := make([]byte, len(src)+LineSize), make([]byte, len(src)+LineSize)
 			copy(want[at:], src[:n])
-			inTrial := w.usual != 0
+			w := state
 			w.Copy(got[at:], src[:n])
 			if !bytes.Equal(got, want) {
-				t.Fatalf("%+v copied %d bytes at %d wrongly", w, n, at)
+				t.Fatalf("%+v copied %d bytes at %d wrongly", state, n, at)
 			}
-			if inTrial && w.usual == 0 {
-				trials++
-			}
+		}
+	}
+}
+
+func TestWriterMakesATrialOnceEnoughIsWritten(t *testing.T) {
+	src, dst := make([]byte, pastFrom), make([]byte, pastFrom)
+	for _, past := range []bool{false, true} {
+		w := Writer{past: past}
+		for range trialEvery / pastFrom {
+			w.Copy(dst, src)
+			w.Copy(dst, src[:pastFrom-1]) // which does not count
+		}
+		if w != (Writer{past: past, written: trialEvery}) {
+			t.Fatalf("before its trial it is %+v", w)
+		}
+		if w.Copy(dst, src); w.written >= trialEvery {
+			t.Fatalf("after its trial it is %+v", w)
 		}
 	}
 }
