@@ -9,7 +9,7 @@ const (
 	// Below pastFrom, waiting for memory costs more than a [Writer] could gain.
 	pastFrom = 8 << 10
 
-	trialEvery = 2 << 20 // bytes
+	trialEvery = 8 << 20 // bytes
 	// confirmAfter takes the place of trialEvery while the latest trial speaks for a change.
 	confirmAfter  = 128 << 10
 	votesToChange = 3
