@@ -62,8 +62,10 @@ func afterStores() time.Time {
 }
 
 func (w *Writer) vote(past, through time.Duration) {
-	// Writing past the cache spends memory bandwidth, which all cores share, so it must win by a margin.
-	pastWins := 2*through > 3*past
+	if !w.past {
+		past += past / 4 // it spends memory bandwidth, which all cores share, so it must win clearly to start
+	}
+	pastWins := past < through
 	w.written = 0
 	w.votes++
 	switch {

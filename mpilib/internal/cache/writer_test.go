@@ -12,7 +12,7 @@ type trial struct{ past, through time.Duration }
 
 var (
 	sharedCache   = trial{past: 600, through: 250}
-	nearlyEqual   = trial{past: 600, through: 800}
+	nearlyEqual   = trial{past: 600, through: 700}
 	separateCache = trial{past: 600, through: 1400}
 	interrupted   = trial{past: 600, through: 50_000}
 	stoppedClock  = trial{}
@@ -20,12 +20,18 @@ var (
 
 func TestWriterFollowsItsReaderFromCacheToCache(t *testing.T) {
 	var w Writer
-	for i, step := range []trial{sharedCache, nearlyEqual, separateCache, separateCache, nearlyEqual, separateCache, sharedCache, separateCache, stoppedClock} {
+	for i, step := range []struct {
+		trial trial
+		past  bool
+	}{
+		{sharedCache, false}, {nearlyEqual, false}, {separateCache, true}, {nearlyEqual, true},
+		{sharedCache, false}, {separateCache, true}, {stoppedClock, false},
+	} {
 		for range votesToChange {
-			w.vote(step.past, step.through)
+			w.vote(step.trial.past, step.trial.through)
 		}
-		if w.past != (step == separateCache) {
-			t.Fatalf("in step %d, trials of %+v left %+v", i, step, w)
+		if w.past != step.past {
+			t.Fatalf("in step %d, trials of %+v left %+v", i, step.trial, w)
 		}
 	}
 }
