@@ -5,9 +5,9 @@ package engine
 // are used in order, pay nothing. An item leaves every index when it leaves its queue.
 //
 // It is a hash table with at least a bucket for each item. Unlike a Go map it holds
-// equal keys in order, removes without a search, and shrinks.
+// equal keys in order, and shrinks.
 type index[T any] struct {
-	buckets []*entry[T] // the oldest of each ring
+	buckets []*entry[T] // each starts a chain, of the oldest entry of each of its keys
 	length  int
 	added   uint64
 	spare   *entry[T]
@@ -17,7 +17,8 @@ type index[T any] struct {
 // An entry is the place of an item in one index.
 type entry[T any] struct {
 	key        uint64
-	prev, next *entry[T]
+	prev, next *entry[T] // in the ring of those with this key
+	collision  *entry[T] // if it is the oldest of its key, the next in its bucket's chain
 	item       *T
 	serial     uint64 // greater for a later entry of the same index
 	index      *index[T]
@@ -84,13 +85,23 @@ func (x *index[T]) add(key uint64, item *T, entries **entry[T]) {
 	x.link(n)
 }
 
-func (x *index[T]) link(n *entry[T]) {
+// find returns the link that holds the oldest entry of a key, or else the nil one that ends its chain.
+func (x *index[T]) find(key uint64) **entry[T] {
 	x.steps++
-	bucket := x.bucket(n.key)
-	oldest := *bucket
+	link := x.bucket(key)
+	for *link != nil && (*link).key != key {
+		x.steps++
+		link = &(*link).collision
+	}
+	return link
+}
+
+func (x *index[T]) link(n *entry[T]) {
+	link := x.find(n.key)
+	oldest := *link
 	if oldest == nil {
 		n.prev, n.next = n, n
-		*bucket = n
+		*link = n
 		return
 	}
 	n.prev, n.next = oldest.prev, oldest
@@ -108,11 +119,12 @@ func unindex[T any](entries **entry[T]) {
 }
 
 func (x *index[T]) remove(n *entry[T]) {
-	switch bucket := x.bucket(n.key); {
+	switch link := x.find(n.key); {
 	case n.next == n:
-		*bucket = nil
-	case *bucket == n:
-		*bucket = n.next
+		*link = n.collision
+	case *link == n:
+		n.next.collision = n.collision
+		*link = n.next
 	}
 	n.prev.next = n.next
 	n.next.prev = n.prev
@@ -125,17 +137,14 @@ func (x *index[T]) remove(n *entry[T]) {
 	}
 }
 
-// resize keeps the order of equal keys, since they share a bucket before and after.
 func (x *index[T]) resize(items int) {
 	old := x.buckets
 	x.buckets = make([]*entry[T], primeFrom(max(items, fewestBuckets)))
 	for _, n := range old {
-		if n != nil {
-			n.prev.next = nil
-		}
 		for n != nil {
-			next := n.next
-			x.link(n)
+			x.steps++
+			next, bucket := n.collision, x.bucket(n.key)
+			n.collision, *bucket = *bucket, n
 			n = next
 		}
 	}
@@ -146,27 +155,15 @@ func (x *index[T]) oldest(key uint64) *entry[T] {
 	if x.length == 0 {
 		return nil
 	}
-	first := *x.bucket(key)
-	for n := first; n != nil; n = n.after(first) {
-		x.steps++
-		if n.key == key {
-			return n
-		}
-	}
-	return nil
+	return *x.find(key)
 }
 
 // all returns the items of a key, oldest first.
 func (x *index[T]) all(key uint64) (items []*T) {
-	if x.length == 0 {
-		return nil
-	}
-	first := *x.bucket(key)
+	first := x.oldest(key)
 	for n := first; n != nil; n = n.after(first) {
 		x.steps++
-		if n.key == key {
-			items = append(items, n.item)
-		}
+		items = append(items, n.item)
 	}
 	return items
 }
