@@ -40,9 +40,9 @@ func streamLines(dst, src *byte, n int)
 
 const lineSize = 64
 
-// CopyPast is copy for a destination that will be evicted before it is read. It
-// writes whole lines straight to memory, which saves reading them first. The two
-// slices must not overlap.
+// CopyPast is copy for a destination that is better read from memory than from this core's cache.
+// It writes whole lines straight there, which saves reading them first. Other cores see them
+// before any later store, such as a flag. The two slices must not overlap.
 func CopyPast(dst, src []byte) {
 	dst = dst[:len(src)]
 	head := min(int(-uintptr(unsafe.Pointer(unsafe.SliceData(dst)))%lineSize), len(src))

@@ -30,27 +30,36 @@ type Writer struct {
 
 // Copy copies src to dst. The two must not overlap.
 func (w *Writer) Copy(dst, src []byte) {
-	switch {
-	case len(src) < pastFrom:
+	if len(src) < pastFrom {
 		Overwrite(dst, src)
+		return
+	}
+	w.copyBy(ways{past: CopyPast, through: Overwrite}, dst, src)
+}
+
+// ways are the two copies, which tests replace.
+type ways struct{ past, through func(dst, src []byte) }
+
+func (w *Writer) copyBy(by ways, dst, src []byte) {
+	switch {
 	case w.written >= trialEvery:
-		w.vote(timeHalves(dst, src))
+		w.vote(by.timeHalves(dst, src))
 	case w.past:
 		w.written += len(src)
-		CopyPast(dst, src)
+		by.past(dst, src)
 	default:
 		w.written += len(src)
-		Overwrite(dst, src)
+		by.through(dst, src)
 	}
 }
 
 // timeHalves copies half of src each way. Two whole copies would not compare, since only one's source may be cached.
-func timeHalves(dst, src []byte) (past, through time.Duration) {
+func (by ways) timeHalves(dst, src []byte) (past, through time.Duration) {
 	half := len(src) / 2 &^ (LineSize - 1)
 	start := afterStores()
-	CopyPast(dst, src[:half])
+	by.past(dst, src[:half])
 	middle := afterStores()
-	Overwrite(dst[half:], src[half:])
+	by.through(dst[half:], src[half:])
 	return middle.Sub(start), afterStores().Sub(middle)
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"math/rand/v2"
 	"testing"
+	"testing/synctest"
 	"time"
 )
 
@@ -18,22 +19,42 @@ var (
 	stoppedClock  = trial{}
 )
 
-func TestWriterFollowsItsReaderFromCacheToCache(t *testing.T) {
-	var w Writer
-	for i, step := range []struct {
-		trial trial
-		past  bool
-	}{
-		{sharedCache, false}, {nearlyEqual, false}, {separateCache, true}, {nearlyEqual, true},
-		{sharedCache, false}, {separateCache, true}, {stoppedClock, false},
-	} {
-		for range votesToChange {
-			w.vote(step.trial.past, step.trial.through)
-		}
-		if w.past != step.past {
-			t.Fatalf("in step %d, trials of %+v left %+v", i, step.trial, w)
-		}
+// usesPast has w write for as long as a change takes, by copies that only take their time. It reports which way w then takes.
+func usesPast(w *Writer, times trial) (past bool) {
+	by := ways{
+		past: func(_, _ []byte) {
+			past = true
+			time.Sleep(times.past)
+		},
+		through: func(_, _ []byte) {
+			past = false
+			time.Sleep(times.through)
+		},
 	}
+	payload := make([]byte, confirmAfter)
+	for range trialEvery/confirmAfter + 2*votesToChange + 2 {
+		w.copyBy(by, payload, payload)
+	}
+	w.written = 0 // so that the last copy is no trial
+	w.copyBy(by, payload, payload)
+	return past
+}
+
+func TestWriterFollowsItsReaderFromCacheToCache(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var w Writer
+		for i, step := range []struct {
+			times trial
+			past  bool
+		}{
+			{sharedCache, false}, {nearlyEqual, false}, {separateCache, true}, {nearlyEqual, true},
+			{sharedCache, false}, {separateCache, true}, {stoppedClock, false},
+		} {
+			if past := usesPast(&w, step.times); past != step.past {
+				t.Fatalf("in step %d, with times of %+v, writing past the cache is %v", i, step.times, past)
+			}
+		}
+	})
 }
 
 func TestWriterIgnoresSpoiltTrials(t *testing.T) {
