@@ -16,7 +16,8 @@ import (
 // describeSetup names the hardware and software that a run used.
 func describeSetup(o suite.Options) []report.Fact {
 	cpuinfo, _ := os.ReadFile("/proc/cpuinfo") // what cannot be read shows as unknown
-	processor := fmt.Sprintf("%s, %s, %d CPUs", find(cpuinfo, `model name\s*: (.*)`), runtime.GOARCH, runtime.NumCPU())
+	name, family, model := find(cpuinfo, `model name\s*: (.*)`), find(cpuinfo, `cpu family\s*: (.*)`), find(cpuinfo, `model\s*: (.*)`)
+	processor := fmt.Sprintf("%s (family %s, model %s), %s, %d CPUs", name, family, model, runtime.GOARCH, runtime.NumCPU())
 	if regexp.MustCompile(`\bhypervisor\b`).Match(cpuinfo) {
 		processor += " of a virtual machine"
 	}
