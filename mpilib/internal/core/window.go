@@ -3,6 +3,7 @@ package core
 import (
 	"cmp"
 	"context"
+	"slices"
 	"sync/atomic"
 
 	"github.com/gompi-hpc/gompi/mpilib/internal/coll/signature"
@@ -19,13 +20,26 @@ type Window struct {
 	c       *Comm // private, so that the window has a service lane to itself
 	profile *profile.Recorder
 	access  *rma.Window
-	sizes   []int // of each rank's part, in bytes
-	units   []int // each rank's WindowType.Unit, if they have one
+	sizes   perRank // of each rank's part, in bytes
+	units   perRank // each rank's WindowType.Unit, if they have one
 	local   []byte
 
 	segment *engine.Segment // nil unless shared
 	mapped  []rma.Part
 	closed  atomic.Bool
+}
+
+// perRank is a number for each rank. Most windows have the same on all, and keep it once.
+type perRank struct {
+	common int
+	each   []int // nil unless they differ
+}
+
+func (p *perRank) of(rank int) int {
+	if p.each == nil {
+		return p.common
+	}
+	return p.each[rank]
 }
 
 // A WindowType is what a binding's windows hold. With the zero value, each
@@ -85,14 +99,24 @@ func (c *Comm) newWindow(ctx context.Context, op string, size int, t WindowType,
 }
 
 // describeParts tells every rank of this rank's size and unit.
-func (w *Window) describeParts(ctx context.Context, size, unit int) error {
-	w.sizes = make([]int, w.c.Size())
-	err := w.c.Collective(ctx, callOf(signature.Allgather, w.sizes, []int{size}, 1))
+func (w *Window) describeParts(ctx context.Context, size, unit int) (err error) {
+	w.sizes, err = w.gather(ctx, size)
 	if err != nil || unit == 0 {
 		return err
 	}
-	w.units = make([]int, w.c.Size())
-	return w.c.Collective(ctx, callOf(signature.Allgather, w.units, []int{unit}, 1))
+	w.units, err = w.gather(ctx, unit)
+	return err
+}
+
+func (w *Window) gather(ctx context.Context, own int) (perRank, error) {
+	each := make([]int, w.c.Size())
+	if err := w.c.Collective(ctx, callOf(signature.Allgather, each, []int{own}, 1)); err != nil {
+		return perRank{}, err
+	}
+	if slices.Min(each) == slices.Max(each) {
+		return perRank{common: own}, nil
+	}
+	return perRank{each: each}, nil
 }
 
 func (w *Window) attach(memory rma.Memory) {
@@ -116,10 +140,10 @@ func (w *Window) detach(op string) error {
 func (w *Window) Comm() *Comm { return w.c }
 
 // Size returns the length of a rank's part, in bytes.
-func (w *Window) Size(rank int) int { return w.sizes[rank] }
+func (w *Window) Size(rank int) int { return w.sizes.of(rank) }
 
 // Unit returns a rank's WindowType.Unit.
-func (w *Window) Unit(rank int) int { return w.units[rank] }
+func (w *Window) Unit(rank int) int { return w.units.of(rank) }
 
 // SetName sets what stall reports call the window.
 func (w *Window) SetName(name string) { w.c.SetName(name) }

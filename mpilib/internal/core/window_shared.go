@@ -76,8 +76,9 @@ func (c *Comm) IsOnOneNode() bool {
 // reach the broadcast, whatever goes wrong.
 func (w *Window) mapSegment(ctx context.Context, padding int) (err error) {
 	c, total := w.c, 0
-	allLocks := len(w.sizes) * rma.SpinLockSize
-	for rank, size := range w.sizes {
+	allLocks := c.Size() * rma.SpinLockSize
+	for rank := range c.Size() {
+		size := w.Size(rank)
 		if size > math.MaxInt-total-(padding-1)-allLocks-rma.SpinLockSize {
 			return mpierr.Invalid("the part of rank %d makes the window larger than an int can count", rank)
 		}
@@ -107,7 +108,8 @@ func (w *Window) mapSegment(ctx context.Context, padding int) (err error) {
 		}
 	}
 	rest, locks := w.segment.Bytes[:total], w.segment.Bytes[total:]
-	for rank, size := range w.sizes {
+	for rank := range c.Size() {
+		size := w.Size(rank)
 		w.mapped = append(w.mapped, rma.NewPart(rest[:size], locks[rank*rma.SpinLockSize:]))
 		rest = rest[roundUp(size, padding):]
 	}

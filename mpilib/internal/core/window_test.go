@@ -47,3 +47,21 @@ func TestAnIntercommKnowsTheOtherGroup(t *testing.T) {
 		}
 	})
 }
+
+func TestAWindowKeepsEqualSizesOnce(t *testing.T) {
+	runJob(t, []int{0, 0, 1}, func(c *Comm) {
+		for _, step := range []int{0, 8} {
+			w, err := c.NewWindow(t.Context(), "create", make([]byte, 16+step*c.Rank()), WindowType{Unit: 4}, nil)
+			check(t, err)
+			if w.units.each != nil || (w.sizes.each == nil) != (step == 0) {
+				t.Errorf("it keeps the sizes %v and the units %v", w.sizes.each, w.units.each)
+			}
+			for rank := range c.Size() {
+				if w.Size(rank) != 16+step*rank || w.Unit(rank) != 4 {
+					t.Errorf("rank %d has %d bytes in units of %d", rank, w.Size(rank), w.Unit(rank))
+				}
+			}
+			check(t, w.Close(t.Context(), "free"))
+		}
+	})
+}
