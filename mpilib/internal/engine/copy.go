@@ -16,6 +16,36 @@ const copyPiece = transport.MaxPull
 type longCopy struct {
 	receive requestRef
 	send    requestRef // if it is this rank's own
+	step    func()     // in place of a message: see NextRound
+}
+
+// NextRound has a round of progress call step, which does a piece of some longer work.
+// It is for callbacks, which cannot step aside. Stop calls a step that is left.
+func (e *Engine) NextRound(step func()) { e.queueCopy(longCopy{step: step}) }
+
+// StepAside is for a caller between two pieces of its own work. It runs the callbacks
+// that are due, and gives each goroutine that waits for the lock a turn.
+func (e *Engine) StepAside() {
+	e.progress++
+	if e.unsettled {
+		e.settle()
+	}
+	if e.contenders.Load() == 0 {
+		return
+	}
+	e.mu.Unlock()
+	e.turns.Lock()   // or this goroutine would have the lock again before they woke
+	e.turns.Unlock() //nolint:staticcheck // only the wait matters
+	e.Lock()
+}
+
+func (e *Engine) endCopies() {
+	for _, c := range e.copies {
+		if c.step != nil {
+			e.due = append(e.due, c.step)
+		}
+	}
+	e.copies = nil
 }
 
 func (e *Engine) queueCopy(c longCopy) {
@@ -32,6 +62,12 @@ func (e *Engine) queueCopy(c longCopy) {
 // advanceCopy copies a piece of the oldest long message.
 func (e *Engine) advanceCopy() {
 	c := e.copies[0]
+	if c.step != nil {
+		e.dropOldestCopy()
+		e.progress++
+		c.step()
+		return
+	}
 	r, s := c.receive.r, c.send.r
 	switch {
 	case c.receive.ended():
@@ -49,6 +85,11 @@ func (e *Engine) advanceCopy() {
 		e.progress++
 		return
 	}
+	e.dropOldestCopy()
+}
+
+func (e *Engine) dropOldestCopy() {
+	e.copies[0].step = nil
 	if len(e.copies) == 1 {
 		e.copies = e.copies[:0] // which keeps its room for the next
 	} else {
@@ -70,7 +111,7 @@ func (e *Engine) copyFromSelf(r *Request) {
 	default:
 		s.state = streaming
 		e.receiving.push(r)
-		e.queueCopy(longCopy{r.ref(), s.ref()})
+		e.queueCopy(longCopy{receive: r.ref(), send: s.ref()})
 	}
 }
 

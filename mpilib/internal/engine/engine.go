@@ -142,6 +142,7 @@ type Engine struct {
 	lifetime context.Context
 	end      context.CancelFunc
 	helpers  sync.WaitGroup
+	turns    sync.RWMutex // each contender reads it, so that StepAside can wait for them
 
 	outlasted  outlasted
 	unreceived *unreceivedState // nil outside test jobs
@@ -196,7 +197,7 @@ func (e *Engine) Stop() error {
 	e.RecallLeases()
 	transports := e.transports
 	e.transports, e.backlog = nil, nil
-	e.copies = nil
+	e.endCopies()
 	for _, c := range e.comms {
 		c.err, c.closed = errSessionClosed, true
 	}
@@ -241,7 +242,9 @@ func (e *Engine) Lock() {
 // contend lets a spinning waiter see that it should step aside.
 func (e *Engine) contend() {
 	e.contenders.Add(1)
+	e.turns.RLock()
 	e.mu.Lock()
+	e.turns.RUnlock()
 	e.contenders.Add(-1)
 }
 

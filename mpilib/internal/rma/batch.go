@@ -46,7 +46,7 @@ func (w *Window) pump(q *queue) {
 		w.pumpMapped(q)
 		return
 	}
-	for q.grant == nil && q.remote.state != keyAsked && q.head() != nil && (q.inFlight < maxInFlight || q.admitEarly()) {
+	for q.grant == nil && q.remote.state != keyAsked && q.head() != nil && !w.pauses(q) && (q.inFlight < maxInFlight || q.admitEarly()) {
 		if !w.sendBulk(q) {
 			w.sendBatch(q)
 		}
@@ -123,6 +123,9 @@ func (w *Window) sendBatch(q *queue) {
 	for count := 1; ; count++ {
 		start := len(r.pieces)
 		n := r.fillMessage(first)
+		if first.Target == w.comm.Rank() {
+			q.pacing.moved += n
+		}
 		m := first.message(w.runs)
 		var result datatype.Buffer
 		switch {

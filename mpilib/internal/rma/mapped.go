@@ -130,7 +130,7 @@ func (w *Window) obstacle(target int) error {
 
 // pumpMapped carries out the transfers of q itself, until one has to wait.
 func (w *Window) pumpMapped(q *queue) {
-	for q.grant == nil && q.ping == nil && q.head() != nil {
+	for q.grant == nil && q.ping == nil && q.head() != nil && !w.pauses(q) {
 		t := q.head()
 		part := &w.mapped[t.Target]
 		if err := w.obstacle(t.Target); err != nil {
@@ -138,8 +138,7 @@ func (w *Window) pumpMapped(q *queue) {
 			continue
 		}
 		if !t.Atomic {
-			t.copyDirectly(part.Bytes)
-			t.finish(nil)
+			q.pacing.moved += t.copyPiece(part.Bytes)
 			continue
 		}
 		if holder, locked := part.tryLock(w.comm.Rank()); !locked {
@@ -158,7 +157,7 @@ func (w *Window) pumpMapped(q *queue) {
 func (r *receipt) applyAndUnlock(first *Transfer, part *Part) (err error) {
 	defer part.unlock() // a C program's buffer may fault
 	w := r.w
-	r.fillMessage(first)
+	r.q.pacing.moved += r.fillMessage(first)
 	m := first.message(w.runs)
 	if first.Fetch {
 		m.answer = answerBytes

@@ -28,7 +28,8 @@ type origin struct {
 	locked  map[int]bool // targets whose lock is claimed; true once Lock has it
 	lockAll bool         // each target's lock is claimed by the first transfer to it
 
-	bulks int // so far, for their tags
+	bulks     int // so far, for their tags
+	longCalls int // in mid-course, which may have given up the engine's lock
 
 	// Scratch.
 	runs, packet, fetched []byte
@@ -43,8 +44,10 @@ type queue struct {
 
 	grant *engine.Request // of the target's lock, while the transfers wait for it
 	ping  *engine.Request // the answer of a spin lock's holder, while they wait for that
+	late  bool            // some of unsent have waited for the grant
 
 	remote remoteRegion
+	pacing pacing
 }
 
 // A Transfer is one access to a target's memory.
@@ -73,15 +76,20 @@ type Transfer struct {
 
 // OverwritesTarget reports whether t would store its result to memory that it has yet to read.
 func (w *Window) OverwritesTarget(t *Transfer) bool {
-	// A plain read of one run is a single copy, which may overlap itself.
-	oneCopy := !t.Atomic && t.Result.Layout == nil && t.Place.OneRun()
-	return !oneCopy && t.Result.Overwrites(&datatype.Buffer{Bytes: w.memoryOf(t.Target), Layout: t.Place})
+	return !t.isOneCopy() && t.Result.Overwrites(&datatype.Buffer{Bytes: w.memoryOf(t.Target), Layout: t.Place})
+}
+
+// isOneCopy reports whether t is a plain read or write from one run to another, which may overlap.
+func (t *Transfer) isOneCopy() bool {
+	return !t.Atomic && t.local().Layout == nil && t.Place.OneRun()
 }
 
 // Start begins t, and waits only if too many transfers are unfinished. A flush
-// waits for t, and reports its error.
+// waits for t, and reports its error. If t is long, the engine's lock may be given up meanwhile.
 func (w *Window) Start(t *Transfer) {
-	t.keepOperand(w.memoryOf(t.Target))
+	w.promoteShort()
+	w.addPending(t)
+	w.keepOperand(t)
 	w.start(t)
 	switch {
 	case len(w.pending) >= maxPending:
@@ -105,10 +113,14 @@ func (t *Transfer) newRequest(c *engine.Comm) {
 	t.request.Describe(t.Target, engine.AnyTag)
 }
 
-// keepOperand copies an operand that t would store to. memory is the target's, or nil if it is in another process.
-func (t *Transfer) keepOperand(memory []byte) {
-	target := datatype.Buffer{Bytes: memory, Layout: t.Place}
-	if target.Overwrites(&t.Operand) || t.Result.Overwrites(&t.Operand) {
+// keepOperand copies an operand that t would store to.
+func (w *Window) keepOperand(t *Transfer) {
+	target := datatype.Buffer{Bytes: w.memoryOf(t.Target), Layout: t.Place}
+	switch {
+	case !target.Overwrites(&t.Operand) && !t.Result.Overwrites(&t.Operand):
+	case t.isLong():
+		w.keepLongOperand(t)
+	default:
 		operand := make([]byte, t.Operand.Size())
 		t.Operand.Pack(operand, 0)
 		t.Operand = datatype.Buffer{Bytes: operand, Type: t.Operand.Type}
@@ -122,9 +134,8 @@ func (w *Window) addPending(t *Transfer) {
 	w.pending = append(w.pending, t)
 }
 
+// start takes a transfer that is pending.
 func (w *Window) start(t *Transfer) {
-	w.promoteShort()
-	w.addPending(t)
 	if w.lockAll && t.Place.Size() > 0 {
 		w.claimOnce(t.Target)
 	}
@@ -133,18 +144,35 @@ func (w *Window) start(t *Transfer) {
 		t.finish(w.comm.Err())
 	case t.Place.Size() == 0:
 		t.finish(nil)
-	case memory == nil || t.Atomic || w.lockAll && w.queues[t.Target].grant != nil:
+	case memory == nil || t.Atomic || w.lockAll && w.queues[t.Target].holdsBack():
 		q := w.queueTo(t.Target)
-		q.unsent = append(q.unsent, t)
-		w.pump(q)
+		q.push(t)
+		if q.pacing.paused || t.isLong() && w.isLocal(t.Target) {
+			w.pumpInPieces(q, t)
+		} else {
+			w.pump(q)
+		}
 		if !t.finished {
 			w.comm.Engine().HastenBackground()
 		}
+	case t.isLong():
+		w.copyInPieces(t, memory)
 	default:
-		t.copyDirectly(memory)
-		t.finish(nil)
+		t.copyPiece(memory)
 	}
 }
+
+func (q *queue) push(t *Transfer) {
+	if len(q.unsent) == 0 {
+		q.pacing.moved = 0
+		q.late = false
+	}
+	q.late = q.late || q.grant != nil
+	q.unsent = append(q.unsent, t)
+}
+
+// holdsBack reports whether a plain read or write must queue too, or else overtake what has waited for the grant.
+func (q *queue) holdsBack() bool { return q.grant != nil || q.late && len(q.unsent) > 0 }
 
 func (w *Window) queueTo(target int) *queue {
 	q := w.queues[target]
@@ -158,6 +186,8 @@ func (w *Window) queueTo(target int) *queue {
 // Do carries out t. Its error is the caller's alone: no flush repeats it.
 func (w *Window) Do(ctx context.Context, t *Transfer) error {
 	t.newRequest(w.comm)
+	w.promoteShort()
+	w.addPending(t)
 	w.start(t)
 	if t.finished {
 		w.pollSometimes(t.Target)
@@ -193,9 +223,14 @@ func (w *Window) memoryOf(rank int) []byte {
 	return nil
 }
 
-func (t *Transfer) copyDirectly(memory []byte) {
-	done := 0
-	t.Place.Runs(0, t.Place.Size(), func(offset, length int) bool {
+// copyPiece does the next piece of a plain read or write, and returns its length. The last one finishes t.
+func (t *Transfer) copyPiece(memory []byte) int {
+	size := t.Place.Size()
+	done, n := t.sent, min(size-t.sent, maxPiece)
+	if n < size && t.goesBackwards(memory) {
+		done = size - t.sent - n
+	}
+	t.Place.Runs(done, n, func(offset, length int) bool {
 		if run := memory[offset:][:length]; t.Fetch {
 			t.Result.Unpack(run, done)
 		} else {
@@ -204,6 +239,11 @@ func (t *Transfer) copyDirectly(memory []byte) {
 		done += length
 		return true
 	})
+	t.sent += n
+	if t.sent == size {
+		t.finish(nil)
+	}
+	return n
 }
 
 // Blocking returns what stall reports show in place of t's target, if anything.

@@ -40,9 +40,9 @@ type shortAccess struct {
 
 // TryCopy starts a plain read or write with no Transfer, and reports whether it could.
 // It can if the target has the run, no lock has to be claimed first, and either the memory
-// is mapped here or the access is short.
+// is mapped here and the access is one piece, or the access is short.
 func (w *Window) TryCopy(a *Access, buffer []byte) bool {
-	if w.lockAll || w.comm.Err() != nil {
+	if len(buffer) > maxPiece || w.lockAll || w.comm.Err() != nil {
 		return false
 	}
 	if memory := w.memoryOf(a.target); memory != nil {

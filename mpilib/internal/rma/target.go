@@ -71,6 +71,7 @@ func (t *Table) Attach(c *engine.Comm, memory Memory, mapped []Part) *Window {
 // memory from a device, so it waits, whatever has gone wrong, until none uses any.
 func (w *Window) Detach(op string, cause error) {
 	w.EndLockFree()
+	w.awaitLongCalls(op)
 	w.promoteShort()
 	w.detached = true
 	w.mapped, w.memory = nil, Memory{}
