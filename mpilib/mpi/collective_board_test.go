@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/gompi-hpc/gompi/internal/job/hardware"
@@ -27,10 +28,27 @@ var coreOf = map[string]func(rank int) int{
 }
 
 // onLargeMachine has boards take the ranks of a test that is not parallel to be bound there.
+// The test fails unless its large boards have the tree that the binding should give.
 func onLargeMachine(t *testing.T, binding string) {
-	locate := coll.Locate
-	t.Cleanup(func() { coll.Locate = locate })
+	var offered atomic.Bool // stays false in a build with no shared memory
+	var right, wrong atomic.Int64
+	wantTree := binding != "on one core"
+	locate, note := coll.Locate, coll.NoteLargeBoard
+	t.Cleanup(func() {
+		coll.Locate, coll.NoteLargeBoard = locate, note
+		if wrong.Load() > 0 || offered.Load() && right.Load() == 0 {
+			t.Errorf("want a tree: %v; %d ranks' boards are so, and %d are not", wantTree, right.Load(), wrong.Load())
+		}
+	})
+	coll.NoteLargeBoard = func(b *board.Board) {
+		if b.HasTree() == wantTree {
+			right.Add(1)
+		} else {
+			wrong.Add(1)
+		}
+	}
 	coll.Locate = func(rank int) board.Place {
+		offered.Store(true)
 		core := coreOf[binding](rank)
 		return board.NewPlace(hardware.CPUs{core}, map[hardware.Level]string{
 			hardware.Socket: fmt.Sprint(core / 128), hardware.NUMA: fmt.Sprint(core / 32), hardware.L3: fmt.Sprint(core / 8),

@@ -31,6 +31,10 @@ type boardReply struct {
 // Tests replace it to describe a larger machine.
 var Locate = func(int) board.Place { return processPlace() }
 
+// NoteLargeBoard hears from each rank that gets a board with enough ranks for a tree.
+// Tests replace it, since no result shows whether there is one.
+var NoteLargeBoard = func(*board.Board) {}
+
 // mapBoard returns the same kind of level on every rank of g. The ranks get a
 // board only if each uses fewer than limit others, and then its memory too.
 func (g *group) mapBoard(limit int) (level, *boardMemory) {
@@ -43,7 +47,11 @@ func (g *group) mapBoard(limit int) (level, *boardMemory) {
 		kind, parents = g.settleBoard(memory != nil)
 	}
 	if kind >= flatBoard && g.run.Err() == nil {
-		return newBoardLevel(g, memory.Bytes, parents), memory
+		made := newBoardLevel(g, memory.Bytes, parents)
+		if g.size > board.MaxFlatRanks {
+			NoteLargeBoard(made.board)
+		}
+		return made, memory
 	}
 	g.run.sequence.table.boards.discard(memory)
 	if kind == noSharing {

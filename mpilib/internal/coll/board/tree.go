@@ -39,6 +39,9 @@ type operand struct {
 	joins        int // how often the last two totals are combined, once this is the last
 }
 
+// HasTree reports whether the ranks form a tree.
+func (b *Board) HasTree() bool { return b.tree != nil }
+
 // newTree needs each parent to be lower than its children.
 func newTree(parents []uint16, rank int) *tree {
 	size := len(parents)
