@@ -9,7 +9,7 @@ import "github.com/gompi-hpc/gompi/mpilib/internal/coll/blocks"
 // Cost: ⌈lg p⌉·α + nβ·(p-1)/p.
 
 func (g *group) allgatherBruck(buf []byte, p blocks.Partition) {
-	end := func(n int) int { return g.seriesLength(p, n) }
+	end := func(n int) int { return g.seriesLength(p.Offset, n) }
 	series := g.run.Alloc(len(buf))
 	copy(series, p.Of(buf, g.rank))
 	for held := 1; held < g.size; held *= 2 {

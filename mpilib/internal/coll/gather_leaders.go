@@ -9,6 +9,7 @@ import "github.com/gompi-hpc/gompi/mpilib/internal/coll/blocks"
 // ranks, since a bundle would save no traffic.
 // Cost: a step on the node, and nodes-1 messages in all. A leader holds its node's bundle, and
 // in a binomial tree those below it. The root copies its buffer unless it is in node order.
+// No other rank makes a list of the ranks or the nodes.
 
 func (h *hierarchy) gather(dst, src []byte, root int) {
 	if len(src) >= directFrom {
@@ -21,21 +22,20 @@ func (h *hierarchy) gather(dst, src []byte, root int) {
 		return
 	}
 	p := blocks.Partition{Unit: len(src)}
-	bundles, _ := h.bundlesOf(p)
-	leaders := h.leadersWith(root)
+	bundles := packing{p.Unit, h.placement}
 	if h.rank != root {
 		bundle := h.run.Alloc(len(h.local) * len(src))
 		h.node.gather(bundle, src, leader)
-		leaders.gatherBlocks(nil, bundle, bundles, h.nodeOf(root))
+		h.gatherBundles(nil, bundle, bundles, root)
 		return
 	}
 	byNode := dst
 	if !h.consecutive {
 		byNode = h.run.Alloc(len(dst))
 	}
-	bundle := bundles.Of(byNode, leaders.rank)
+	bundle := bundles.of(byNode, h.leaders.rank)
 	h.node.gather(bundle, src, leader)
-	leaders.gatherBlocks(byNode, bundle, bundles, leaders.rank)
+	h.gatherBundles(byNode, bundle, bundles, root)
 	if !h.consecutive {
 		h.toRankOrder(dst, byNode, p)
 	}
@@ -52,11 +52,10 @@ func (h *hierarchy) scatter(dst, src []byte, root int) {
 		return
 	}
 	p := blocks.Partition{Unit: len(dst)}
-	bundles, _ := h.bundlesOf(p)
-	leaders := h.leadersWith(root)
+	bundles := packing{p.Unit, h.placement}
 	if h.rank != root {
 		bundle := h.run.Alloc(len(h.local) * len(dst))
-		leaders.scatterBlocks(bundle, nil, bundles, h.nodeOf(root))
+		h.scatterBundles(bundle, nil, bundles, root)
 		h.node.scatter(dst, bundle, leader)
 		return
 	}
@@ -65,10 +64,38 @@ func (h *hierarchy) scatter(dst, src []byte, root int) {
 		byNode = h.run.Alloc(len(src))
 		h.toNodeOrder(byNode, src, p)
 	}
-	bundle := bundles.Of(byNode, leaders.rank)
-	leaders.scatterBlocks(bundle, byNode, bundles, leaders.rank)
+	bundle := bundles.of(byNode, h.leaders.rank)
+	h.scatterBundles(bundle, byNode, bundles, root)
 	h.node.scatter(p.Of(bundle, leader), bundle, leader)
 	blocks.Move(dst, p.Of(src, root)) // and not from the copy: in place, dst may be read-only
+}
+
+// gatherBundles is the leaders' step.
+func (h *hierarchy) gatherBundles(byNode, bundle []byte, bundles packing, root int) {
+	leaders := h.leadersWith(root)
+	if leaders.relays(bundles) {
+		leaders.gatherBinomial(byNode, bundle, bundles, h.nodeOf(root))
+		return
+	}
+	leaders.gatherDirect(byNode, bundle, h.listedOnRoot(bundles, root), h.nodeOf(root))
+}
+
+// scatterBundles is the reverse of gatherBundles.
+func (h *hierarchy) scatterBundles(bundle, byNode []byte, bundles packing, root int) {
+	leaders := h.leadersWith(root)
+	if leaders.relays(bundles) {
+		leaders.scatterBinomial(bundle, byNode, bundles, h.nodeOf(root))
+		return
+	}
+	leaders.scatterDirect(bundle, byNode, h.listedOnRoot(bundles, root), h.nodeOf(root))
+}
+
+// listedOnRoot returns the partition for a direct step, in which only the root reads it.
+func (h *hierarchy) listedOnRoot(bundles packing, root int) blocks.Partition {
+	if h.rank != root {
+		return blocks.Partition{}
+	}
+	return blocks.Partition{Unit: bundles.unit, Ranges: h.ranges()}
 }
 
 // localLeader returns the rank, in this node's level, that leads the node in a call with that root.
@@ -81,14 +108,8 @@ func (h *hierarchy) localLeader(root int) int {
 
 // leadersWith returns the leaders, with root in the place of its node's.
 func (h *hierarchy) leadersWith(root int) group {
-	leaders, node := h.leaders, h.nodeOf(root)
-	if h.firstRank(node) != root {
-		h.leadersAndRoot = h.leadersAndRoot[:0]
-		for other := range h.nodes {
-			h.leadersAndRoot = append(h.leadersAndRoot, h.firstRank(other))
-		}
-		h.leadersAndRoot[node] = root
-		leaders.members = h.leadersAndRoot
-	}
+	leaders := h.leaders
+	leaders.deputy = root
+	leaders.deputysNode = h.nodeOf(root)
 	return leaders
 }

@@ -24,6 +24,9 @@ type group struct {
 	rank, size int
 	members    []int      // the communicator's rank for each of the group's
 	leadersOf  *placement // without members, the group is the first rank of each of its nodes; without either, all ranks
+
+	// A rank that leads its node in place of the first. Rank 0 is always a first, so 0 means none.
+	deputy, deputysNode int
 }
 
 // member returns the communicator's rank for one of the group's.
@@ -31,6 +34,8 @@ func (g *group) member(rank int) int {
 	switch {
 	case g.members != nil:
 		return g.members[rank]
+	case g.deputy != 0 && rank == g.deputysNode:
+		return g.deputy
 	case g.leadersOf != nil:
 		return g.leadersOf.firstRank(rank)
 	}
@@ -125,32 +130,23 @@ func (g *group) reduceScatter(dst, src []byte, p blocks.Partition) {
 }
 
 func (g *group) gather(dst, src []byte, root int) {
-	g.gatherBlocks(dst, src, blocks.Partition{Unit: len(src)}, root)
-}
-
-func (g *group) scatter(dst, src []byte, root int) {
-	g.scatterBlocks(dst, src, blocks.Partition{Unit: len(dst)}, root)
-}
-
-// gatherBlocks and scatterBlocks take a packed partition that every rank knows.
-func (g *group) gatherBlocks(dst, src []byte, p blocks.Partition, root int) {
-	if g.relays(p) {
+	if p := (packing{unit: len(src)}); g.relays(p) {
 		g.gatherBinomial(dst, src, p, root)
 		return
 	}
-	g.gatherDirect(dst, src, p, root)
+	g.gatherDirect(dst, src, blocks.Partition{Unit: len(src)}, root)
 }
 
-func (g *group) scatterBlocks(dst, src []byte, p blocks.Partition, root int) {
-	if g.relays(p) {
+func (g *group) scatter(dst, src []byte, root int) {
+	if p := (packing{unit: len(dst)}); g.relays(p) {
 		g.scatterBinomial(dst, src, p, root)
 		return
 	}
-	g.scatterDirect(dst, src, p, root)
+	g.scatterDirect(dst, src, blocks.Partition{Unit: len(dst)}, root)
 }
 
-func (g *group) relays(p blocks.Partition) bool {
-	return g.size > 3 && p.Offset(g.size)/g.size < directFrom
+func (g *group) relays(p packing) bool {
+	return g.size > 3 && p.offset(g.size)/g.size < directFrom
 }
 
 func (g *group) allgather(buf []byte, p blocks.Partition) {

@@ -20,7 +20,6 @@ type hierarchy struct {
 
 	// Memory that is kept from call to call.
 	nodeRanges, localRanges, sliceRanges []blocks.Range
-	leadersAndRoot                       []int
 	unread, bundles                      [][]byte // records: see alltoall_uneven_relays.go
 }
 

@@ -13,6 +13,7 @@ import (
 // numbered in the order of their lowest ranks.
 type placement struct {
 	nodeOf      func(rank int) int
+	ranksBefore func(node int) int // how many ranks the lower nodes have; node may be nodes
 	ranks       int
 	nodes       int
 	firstRanks  []sweep // by their first nodes
@@ -40,6 +41,7 @@ func placeJob(rank int, layout rankset.Map) *placement {
 		return nil
 	}
 	p := &placement{nodeOf: layout.NodeOf, consecutive: true}
+	p.ranksBefore = func(node int) int { return countBefore(node, layout) }
 	for _, b := range layout.Blocks() {
 		if b.FirstNode > p.nodes {
 			return nil
@@ -65,6 +67,14 @@ func countOn(node int, layout rankset.Map) (ranks int) {
 		if node >= b.FirstNode && node < b.FirstNode+b.Nodes {
 			ranks += b.PerNode * b.Rounds
 		}
+	}
+	return ranks
+}
+
+func countBefore(node int, layout rankset.Map) (ranks int) {
+	for _, b := range layout.Blocks() {
+		lower := min(max(node-b.FirstNode, 0), b.Nodes)
+		ranks += lower * b.PerNode * b.Rounds
 	}
 	return ranks
 }
@@ -98,6 +108,11 @@ func placeRanks(rank, size int, hostOf func(rank int) int) *placement {
 	}
 	p.nodes = len(nodes)
 	p.mostLocal = slices.Max(counts)
+	before := make([]int, p.nodes+1)
+	for node, count := range counts {
+		before[node+1] = before[node] + count
+	}
+	p.ranksBefore = func(node int) int { return before[node] }
 	p.localRank = p.localRankOf(rank)
 	return p
 }
@@ -129,11 +144,10 @@ func (p *placement) localRankOf(rank int) int {
 // ranges returns where each node's ranks lie in ranksByNode.
 func (p *placement) ranges() []blocks.Range {
 	if p.places == nil {
-		counts := make([]int, p.nodes)
-		for rank := range p.ranks {
-			counts[p.nodeOf(rank)]++
+		p.places = make([]blocks.Range, p.nodes)
+		for node := range p.places {
+			p.places[node] = blocks.Range{Start: p.ranksBefore(node), End: p.ranksBefore(node + 1)}
 		}
-		p.places = blocks.Ranges(nil, counts, nil)
 	}
 	return p.places
 }
