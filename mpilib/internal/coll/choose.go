@@ -55,7 +55,8 @@ func (r *Runner) finalNodeLevel(node *group) level {
 
 // arrange sets the top level, given how to make that of this rank's node.
 func (r *Runner) arrange(nodeLevel func(node *group) level) {
-	p := r.place()
+	r.shared.once.Do(func() { r.shared.placement = r.place() })
+	p := r.shared.placement
 	if p.mostLocal == 1 && !r.final && r.all.size >= minRingRanks && r.all.size <= maxRingRanks {
 		r.top = ring{&r.all}
 		return
@@ -81,15 +82,17 @@ func (r *Runner) place() *placement {
 			return p
 		}
 	}
-	return placeRanks(r.all.rank, r.all.size, r.hostOf).compact(r.all.rank)
+	return placeRanks(r.all.rank, r.all.size, r.hosts()).compact(r.all.rank)
 }
 
-// hostOf returns a number that is equal for ranks that share a node. Ranks of
+// hosts returns a function that is equal for ranks that share a node. Ranks of
 // different jobs never count as neighbours, since only a job's own ranks know
 // its placement and all members must reach the same answer.
-func (r *Runner) hostOf(rank int) int {
+// The function does not refer to r, or a duplicate would keep r's communicator in memory.
+func (r *Runner) hosts() func(rank int) int {
 	if r.sequence.log.SpansJobs() {
-		return rank
+		return func(rank int) int { return rank }
 	}
-	return r.sequence.table.layout.NodeOf(r.comm.Peer(rank))
+	layout, peers := r.sequence.table.layout, r.comm.Peers()
+	return func(rank int) int { return layout.NodeOf(int(peers.At(rank))) }
 }

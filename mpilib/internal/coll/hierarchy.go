@@ -18,6 +18,10 @@ type hierarchy struct {
 	node    level
 	leaders group
 
+	// Made on first use, by collectives whose data grows with the communicator too.
+	places []blocks.Range
+	order  []int
+
 	// Memory that is kept from call to call.
 	nodeRanges, localRanges, sliceRanges []blocks.Range
 	unread, bundles                      [][]byte // records: see alltoall_uneven_relays.go

@@ -1,9 +1,38 @@
 package coll
 
-import "github.com/gompi-hpc/gompi/mpilib/internal/coll/blocks"
+import (
+	"slices"
+
+	"github.com/gompi-hpc/gompi/mpilib/internal/coll/blocks"
+)
 
 // Leaders exchange buffers in node order: the blocks of node 0's ranks, then those of node 1's,
 // and so on. A node's blocks are its bundle. Where each node's ranks are consecutive, that is rank order.
+
+// ranges returns where each node's ranks lie in ranksByNode.
+func (h *hierarchy) ranges() []blocks.Range {
+	if h.places == nil {
+		h.places = make([]blocks.Range, h.nodes)
+		for node := range h.places {
+			h.places[node] = blocks.Range{Start: h.ranksBefore(node), End: h.ranksBefore(node + 1)}
+		}
+	}
+	return h.places
+}
+
+// ranksByNode lists all ranks, those of node 0 first.
+func (h *hierarchy) ranksByNode() []int {
+	if h.order == nil {
+		unfilled := slices.Clone(h.ranges())
+		h.order = make([]int, h.ranks)
+		for rank := range h.order {
+			node := h.nodeOf(rank)
+			h.order[unfilled[node].Start] = rank
+			unfilled[node].Start++
+		}
+	}
+	return h.order
+}
 
 // rankAt returns the rank whose block is at a place in node order.
 func (h *hierarchy) rankAt(place int) int {

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"slices"
 	"sort"
+	"sync"
 
 	"github.com/gompi-hpc/gompi/internal/job/rankset"
-	"github.com/gompi-hpc/gompi/mpilib/internal/coll/blocks"
 )
 
 // A placement says which of a communicator's ranks share a node. Nodes are
-// numbered in the order of their lowest ranks.
+// numbered in the order of their lowest ranks. It never changes, since duplicates share it.
 type placement struct {
 	nodeOf      func(rank int) int
 	ranksBefore func(node int) int // how many ranks the lower nodes have; node may be nodes
@@ -22,10 +22,12 @@ type placement struct {
 
 	local     []int // the ranks on this node
 	localRank int
+}
 
-	// Made on first use, by collectives whose data grows with the communicator too.
-	places []blocks.Range
-	order  []int
+// A sharedPlacement is that of a communicator and its duplicates. The first to need it works it out.
+type sharedPlacement struct {
+	once      sync.Once
+	placement *placement
 }
 
 // A sweep gives the lowest ranks of consecutive nodes: rank for node, and stride more for each further one.
@@ -139,29 +141,4 @@ func (p *placement) firstRank(node int) int {
 func (p *placement) localRankOf(rank int) int {
 	i, _ := slices.BinarySearch(p.local, rank)
 	return i
-}
-
-// ranges returns where each node's ranks lie in ranksByNode.
-func (p *placement) ranges() []blocks.Range {
-	if p.places == nil {
-		p.places = make([]blocks.Range, p.nodes)
-		for node := range p.places {
-			p.places[node] = blocks.Range{Start: p.ranksBefore(node), End: p.ranksBefore(node + 1)}
-		}
-	}
-	return p.places
-}
-
-// ranksByNode lists all ranks, those of node 0 first.
-func (p *placement) ranksByNode() []int {
-	if p.order == nil {
-		unfilled := slices.Clone(p.ranges())
-		p.order = make([]int, p.ranks)
-		for rank := range p.order {
-			node := p.nodeOf(rank)
-			p.order[unfilled[node].Start] = rank
-			unfilled[node].Start++
-		}
-	}
-	return p.order
 }

@@ -8,6 +8,8 @@ import (
 	"github.com/gompi-hpc/gompi/internal/job/rankset"
 )
 
+func over(p *placement) *hierarchy { return &hierarchy{placement: p} }
+
 func TestALayoutGivesThePlacementThatItsRanksDo(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	compared := 0
@@ -30,12 +32,12 @@ func TestALayoutGivesThePlacementThatItsRanksDo(t *testing.T) {
 		compared++
 		same := got.nodes == want.nodes && got.mostLocal == want.mostLocal && got.consecutive == want.consecutive &&
 			got.localRank == want.localRank && slices.Equal(got.local, want.local) &&
-			slices.Equal(got.ranges(), want.ranges()) && slices.Equal(got.ranksByNode(), want.ranksByNode())
+			slices.Equal(over(got).ranges(), over(want).ranges()) && slices.Equal(over(got).ranksByNode(), over(want).ranksByNode())
 		if !same {
 			t.Fatalf("rank %d of %v: got %+v, want %+v", rank, layout, got, want)
 		}
-		for node, places := range want.ranges() {
-			first := want.ranksByNode()[places.Start]
+		for node, places := range over(want).ranges() {
+			first := over(want).ranksByNode()[places.Start]
 			if got.firstRank(node) != first || want.firstRank(node) != first {
 				t.Fatalf("%v: node %d starts at rank %d and %d, want %d", layout, node, got.firstRank(node), want.firstRank(node), first)
 			}
@@ -59,7 +61,8 @@ func TestRowsAndColumnsArePlacedInConstantRoom(t *testing.T) {
 		if len(got.firstRanks) > 3 {
 			t.Errorf("%s keeps %d entries", name, len(got.firstRanks))
 		}
-		if !slices.Equal(got.local, want.local) || !slices.Equal(got.ranksByNode(), want.ranksByNode()) || got.consecutive != want.consecutive {
+		if !slices.Equal(got.local, want.local) || !slices.Equal(over(got).ranksByNode(), over(want).ranksByNode()) ||
+			got.consecutive != want.consecutive {
 			t.Errorf("%s is placed differently", name)
 		}
 	}

@@ -28,6 +28,7 @@ type Runner struct {
 
 	// How the ranks are arranged: see choose.go.
 	all          group
+	shared       *sharedPlacement
 	top          level // nil until a call first communicates
 	final        bool  // top will not change again, unless a board replaces its stand-in
 	starCalls    int   // made so far

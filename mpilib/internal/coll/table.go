@@ -30,11 +30,17 @@ func NewTable(e *engine.Engine, layout rankset.Map, job audit.Job) *Table {
 }
 
 // Open returns the sequence of a new communicator, which messages call title unless that is empty.
-func (t *Table) Open(comm *engine.Comm, title string) *Sequence {
+// original is the sequence of the communicator that it duplicates, or nil.
+func (t *Table) Open(comm *engine.Comm, title string, original *Sequence) *Sequence {
 	s := &Sequence{table: t, e: t.e, comm: comm, log: t.auditor.Open(comm, title)}
 	s.worker.run = s.runWorkers
 	s.runner = Runner{sequence: s, e: t.e, comm: comm}
 	s.runner.all = group{run: &s.runner, rank: comm.Rank(), size: comm.Size()}
+	if original != nil {
+		s.runner.shared = original.runner.shared
+	} else {
+		s.runner.shared = new(sharedPlacement)
+	}
 	return s
 }
 

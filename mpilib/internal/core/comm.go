@@ -34,12 +34,21 @@ type Comm struct {
 
 // newComm makes a communicator whose members have agreed on id.
 func (s *Session) newComm(id uint64, rank int, peers engine.PeerList, name string) *Comm {
+	return s.openComm(id, rank, peers, name, nil)
+}
+
+// duplicate is newComm with c's ranks. The two share what their collectives know of the ranks' nodes.
+func (c *Comm) duplicate(id uint64, name string) *Comm {
+	return c.session.openComm(id, c.Rank(), c.p2p.Peers(), name, c.sequence)
+}
+
+func (s *Session) openComm(id uint64, rank int, peers engine.PeerList, name string, original *coll.Sequence) *Comm {
 	c := &Comm{session: s, e: s.e, profile: s.profile}
 	s.e.Lock()
 	c.p2p = s.e.NewComm(id, rank, peers)
 	c.p2p.SetName(name)
 	s.e.Unlock()
-	c.sequence = s.collectives.Open(c.p2p, name)
+	c.sequence = s.collectives.Open(c.p2p, name, original)
 	c.agreements = s.agreements.Open(c.p2p)
 	return c
 }

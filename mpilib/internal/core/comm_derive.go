@@ -18,7 +18,7 @@ import (
 func (c *Comm) Dup(ctx context.Context, name string) (*Comm, error) {
 	id, err := c.sequence.NewID(ctx, &signature.Signature{Kind: signature.Dup})
 	return deriveOrRevoke(signature.Dup.String(), err, func() *Comm {
-		return c.session.newComm(id, c.Rank(), c.p2p.Peers(), name).divide(c.boundary)
+		return c.duplicate(id, name).divide(c.boundary)
 	})
 }
 

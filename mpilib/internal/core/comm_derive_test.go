@@ -6,10 +6,12 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 	"weak"
 
+	"github.com/gompi-hpc/gompi/mpilib/internal/coll/signature"
 	"github.com/gompi-hpc/gompi/mpilib/internal/datatype"
 	"github.com/gompi-hpc/gompi/mpilib/internal/engine"
 	"github.com/gompi-hpc/gompi/mpilib/internal/mpierr"
@@ -45,6 +47,40 @@ func TestSplitThatFailsOnSomeRanksLeavesNobodyWaitingAndNothingBehind(t *testing
 			check(t, allreduce(ctx, world, []int64{1}, reduce.Sum))
 		})
 	}
+}
+
+// The race detector finds it if duplicates write to the placement that they share.
+func TestDuplicatesRunAtOnceAndOutliveTheirOriginal(t *testing.T) {
+	runJob(t, []int{0, 1, 2, 0, 1, 2}, func(world *Comm) {
+		ctx := t.Context()
+		use := func(c *Comm) {
+			all := make([]int64, c.Size())
+			check(t, c.Collective(ctx, callOf(signature.Allgather, all, []int64{int64(c.Rank())}, 1)))
+			wantValues(t, "Allgather", all, []int64{0, 1, 2, 3, 4, 5})
+			_, err := c.Split(ctx, NoColor, 0, "") // which forgets the lists that Allgather made
+			check(t, err)
+		}
+		for _, placedFirst := range []bool{false, true} {
+			original, err := world.Split(ctx, 0, -world.Rank(), "")
+			check(t, err)
+			if placedFirst {
+				use(original)
+			}
+			dups := make([]*Comm, 3)
+			var users sync.WaitGroup
+			for i := range dups {
+				dups[i], err = original.Dup(ctx, "")
+				check(t, err)
+				users.Go(func() { use(dups[i]) })
+			}
+			check(t, original.Close())
+			users.Wait()
+			awaitRetirement(t, world, []weak.Pointer[engine.Comm]{weak.Make(original.p2p)})
+			for _, dup := range dups {
+				use(dup)
+			}
+		}
+	})
 }
 
 func awaitRetirement(t *testing.T, world *Comm, comms []weak.Pointer[engine.Comm]) {

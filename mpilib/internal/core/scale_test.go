@@ -150,6 +150,55 @@ func TestRegularSplitsOfAMillionRanksKeepConstantRoom(t *testing.T) {
 	}
 }
 
+func TestASplitIsPlacedOnceForItselfAndItsDuplicates(t *testing.T) {
+	if ranAlone(t) {
+		return
+	}
+	const size = manyNodes * simulatedPerNode / 2 // the job's first half, since the mirror answers with ranks of the job
+	const most = simulatedPerNode * size          // a byte for each, on each real member
+	const untilABoard = 5
+	worlds := openSimulated(t, blockLayout(manyNodes))
+	defer stopSimulated(t, worlds)
+	members := make([]choice, size)
+	for rank := range members {
+		members[rank].rank = int64(rank)
+	}
+	dupsOf := func(comms []*Comm) (dups []*Comm) {
+		for _, c := range comms {
+			dup, err := c.Dup(t.Context(), "")
+			check(t, err)
+			dups = append(dups, dup)
+		}
+		return dups
+	}
+	allocatedBy := func(comms []*Comm, barriers int) int64 {
+		before := readHeap()
+		var ranks sync.WaitGroup
+		for _, c := range comms {
+			ranks.Go(func() {
+				for range barriers {
+					check(t, c.Collective(t.Context(), callOf[byte](signature.Barrier, nil, nil, 0)))
+				}
+			})
+		}
+		ranks.Wait()
+		return readHeap().allocated - before.allocated
+	}
+	var split []*Comm
+	for _, world := range worlds[:simulatedPerNode] {
+		split = append(split, world.commOf(100, members, ""))
+	}
+	early := dupsOf(split)
+	allocatedBy(split, 1) // which places the ranks
+	for name, comms := range map[string][]*Comm{"the result": split, "an earlier duplicate": early, "a duplicate of that": dupsOf(early)} {
+		allocated := allocatedBy(comms, untilABoard)
+		t.Logf("%s: %d bytes", name, allocated)
+		if allocated > most {
+			t.Errorf("%s allocates over %d bytes", name, most)
+		}
+	}
+}
+
 func TestARanksMemoryDoesNotFollowTheJobsSize(t *testing.T) {
 	if ranAlone(t) {
 		return
