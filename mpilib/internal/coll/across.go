@@ -60,7 +60,7 @@ func (r *Runner) stepAcross(c *Call) {
 	case signature.ReduceScatter, signature.ReduceScatterv:
 		all := g.leaderAlloc(len(c.Src))
 		g.swap(all, g.reduceToLeader(c.Src))
-		g.local.scatterDirect(c.Dst, all, partition(c.Src, c.Elem, c.SrcCounts, nil, g.local.size), 0)
+		g.local.scatterDirect(c.Dst, all, partition(c.Src, c.Elem, c.SrcCounts, nil, g.local.size).Of, 0)
 	case signature.Allgather:
 		own := g.leaderAlloc(len(c.Src) * g.local.size)
 		g.local.gather(own, c.Src, 0)

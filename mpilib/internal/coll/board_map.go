@@ -104,7 +104,7 @@ func (g *group) settleBoard(mapped bool) (int, []uint16) {
 		replies = make([]boardReply, g.size)
 	}
 	own := datatype.BytesOf(reply)
-	g.gatherDirect(datatype.BytesOf(replies), own, blocks.Partition{Unit: len(own)}, 0)
+	g.gatherDirect(datatype.BytesOf(replies), own, blocks.Partition{Unit: len(own)}.Of, 0)
 	if g.rank == 0 {
 		kind, parents := judgeReplies(replies)
 		verdict[0] = kind

@@ -103,11 +103,11 @@ func (r *Runner) stepWithin(c *Call) {
 	case signature.Gather:
 		r.top.gather(c.Dst, c.Src, root)
 	case signature.Gatherv:
-		r.all.gatherDirect(c.Dst, c.Src, r.dstPartition(c), root)
+		r.all.gatherDirect(c.Dst, c.Src, r.dstPartition(c).Of, root)
 	case signature.Scatter:
 		r.top.scatter(c.Dst, c.Src, root)
 	case signature.Scatterv:
-		r.all.scatterDirect(c.Dst, c.Src, r.srcPartition(c), root)
+		r.all.scatterDirect(c.Dst, c.Src, r.srcPartition(c).Of, root)
 	case signature.Allgather, signature.Allgatherv:
 		r.allgather(c)
 	case signature.Alltoall:

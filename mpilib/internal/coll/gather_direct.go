@@ -8,22 +8,25 @@ import "github.com/gompi-hpc/gompi/mpilib/internal/coll/blocks"
 // saves, and to Gatherv and Scatterv, whose counts only the root knows.
 // Cost: (p-1)·α + nβ·(p-1)/p.
 
-func (g *group) gatherDirect(dst, src []byte, p blocks.Partition, root int) {
+// blockOf returns a rank's block of the root's buffer. Only the root calls it.
+type blockOf func(buf []byte, rank int) []byte
+
+func (g *group) gatherDirect(dst, src []byte, of blockOf, root int) {
 	if g.rank != root {
 		g.sendAndWait(src, root)
 		return
 	}
-	blocks.Move(p.Of(dst, root), src)
-	g.eachPeer(func(_, from int) { g.recv(p.Of(dst, from), from) })
+	blocks.Move(of(dst, root), src)
+	g.eachPeer(func(_, from int) { g.recv(of(dst, from), from) })
 }
 
-func (g *group) scatterDirect(dst, src []byte, p blocks.Partition, root int) {
+func (g *group) scatterDirect(dst, src []byte, of blockOf, root int) {
 	if g.rank != root {
 		g.recvAndWait(dst, root)
 		return
 	}
-	blocks.Move(dst, p.Of(src, root))
-	g.eachPeer(func(to, _ int) { g.send(p.Of(src, to), to) })
+	blocks.Move(dst, of(src, root))
+	g.eachPeer(func(to, _ int) { g.send(of(src, to), to) })
 }
 
 // eachPeer calls start with the ranks at each distance ahead and behind, and

@@ -23,19 +23,20 @@ func (h *hierarchy) gather(dst, src []byte, root int) {
 	}
 	p := blocks.Partition{Unit: len(src)}
 	bundles := packing{p.Unit, h.placement}
+	leaders := h.leadersWith(root)
 	if h.rank != root {
 		bundle := h.run.Alloc(len(h.local) * len(src))
 		h.node.gather(bundle, src, leader)
-		h.gatherBundles(nil, bundle, bundles, root)
+		leaders.gatherBlocks(nil, bundle, bundles, h.nodeOf(root))
 		return
 	}
 	byNode := dst
 	if !h.consecutive {
 		byNode = h.run.Alloc(len(dst))
 	}
-	bundle := bundles.of(byNode, h.leaders.rank)
+	bundle := bundles.of(byNode, leaders.rank)
 	h.node.gather(bundle, src, leader)
-	h.gatherBundles(byNode, bundle, bundles, root)
+	leaders.gatherBlocks(byNode, bundle, bundles, leaders.rank)
 	if !h.consecutive {
 		h.toRankOrder(dst, byNode, p)
 	}
@@ -53,9 +54,10 @@ func (h *hierarchy) scatter(dst, src []byte, root int) {
 	}
 	p := blocks.Partition{Unit: len(dst)}
 	bundles := packing{p.Unit, h.placement}
+	leaders := h.leadersWith(root)
 	if h.rank != root {
 		bundle := h.run.Alloc(len(h.local) * len(dst))
-		h.scatterBundles(bundle, nil, bundles, root)
+		leaders.scatterBlocks(bundle, nil, bundles, h.nodeOf(root))
 		h.node.scatter(dst, bundle, leader)
 		return
 	}
@@ -64,38 +66,10 @@ func (h *hierarchy) scatter(dst, src []byte, root int) {
 		byNode = h.run.Alloc(len(src))
 		h.toNodeOrder(byNode, src, p)
 	}
-	bundle := bundles.of(byNode, h.leaders.rank)
-	h.scatterBundles(bundle, byNode, bundles, root)
+	bundle := bundles.of(byNode, leaders.rank)
+	leaders.scatterBlocks(bundle, byNode, bundles, leaders.rank)
 	h.node.scatter(p.Of(bundle, leader), bundle, leader)
 	blocks.Move(dst, p.Of(src, root)) // and not from the copy: in place, dst may be read-only
-}
-
-// gatherBundles is the leaders' step.
-func (h *hierarchy) gatherBundles(byNode, bundle []byte, bundles packing, root int) {
-	leaders := h.leadersWith(root)
-	if leaders.relays(bundles) {
-		leaders.gatherBinomial(byNode, bundle, bundles, h.nodeOf(root))
-		return
-	}
-	leaders.gatherDirect(byNode, bundle, h.listedOnRoot(bundles, root), h.nodeOf(root))
-}
-
-// scatterBundles is the reverse of gatherBundles.
-func (h *hierarchy) scatterBundles(bundle, byNode []byte, bundles packing, root int) {
-	leaders := h.leadersWith(root)
-	if leaders.relays(bundles) {
-		leaders.scatterBinomial(bundle, byNode, bundles, h.nodeOf(root))
-		return
-	}
-	leaders.scatterDirect(bundle, byNode, h.listedOnRoot(bundles, root), h.nodeOf(root))
-}
-
-// listedOnRoot returns the partition for a direct step, in which only the root reads it.
-func (h *hierarchy) listedOnRoot(bundles packing, root int) blocks.Partition {
-	if h.rank != root {
-		return blocks.Partition{}
-	}
-	return blocks.Partition{Unit: bundles.unit, Ranges: h.ranges()}
 }
 
 // localLeader returns the rank, in this node's level, that leads the node in a call with that root.

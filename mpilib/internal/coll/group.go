@@ -130,19 +130,28 @@ func (g *group) reduceScatter(dst, src []byte, p blocks.Partition) {
 }
 
 func (g *group) gather(dst, src []byte, root int) {
-	if p := (packing{unit: len(src)}); g.relays(p) {
-		g.gatherBinomial(dst, src, p, root)
-		return
-	}
-	g.gatherDirect(dst, src, blocks.Partition{Unit: len(src)}, root)
+	g.gatherBlocks(dst, src, packing{unit: len(src)}, root)
 }
 
 func (g *group) scatter(dst, src []byte, root int) {
-	if p := (packing{unit: len(dst)}); g.relays(p) {
+	g.scatterBlocks(dst, src, packing{unit: len(dst)}, root)
+}
+
+// gatherBlocks and scatterBlocks take a packing that every rank knows.
+func (g *group) gatherBlocks(dst, src []byte, p packing, root int) {
+	if g.relays(p) {
+		g.gatherBinomial(dst, src, p, root)
+		return
+	}
+	g.gatherDirect(dst, src, p.of, root)
+}
+
+func (g *group) scatterBlocks(dst, src []byte, p packing, root int) {
+	if g.relays(p) {
 		g.scatterBinomial(dst, src, p, root)
 		return
 	}
-	g.scatterDirect(dst, src, blocks.Partition{Unit: len(dst)}, root)
+	g.scatterDirect(dst, src, p.of, root)
 }
 
 func (g *group) relays(p packing) bool {

@@ -91,7 +91,7 @@ func (h *hierarchy) gatherBundle(bundle, own []byte, local blocks.Partition) {
 		return
 	}
 	node := h.nodeGroup()
-	node.gatherDirect(bundle, own, local, 0)
+	node.gatherDirect(bundle, own, local.Of, 0)
 }
 
 // scatterBundle is the reverse of gatherBundle.
@@ -101,5 +101,5 @@ func (h *hierarchy) scatterBundle(own, bundle []byte, local blocks.Partition) {
 		return
 	}
 	node := h.nodeGroup()
-	node.scatterDirect(own, bundle, local, 0)
+	node.scatterDirect(own, bundle, local.Of, 0)
 }

@@ -64,7 +64,7 @@ func (s star) bcast(buf []byte, root int) {
 }
 
 func (s star) gather(dst, src []byte, root int) {
-	s.gatherDirect(dst, src, blocks.Partition{Unit: len(src)}, root)
+	s.gatherDirect(dst, src, blocks.Partition{Unit: len(src)}.Of, root)
 }
 
 func (s star) allgather(buf []byte, p blocks.Partition) {

@@ -1,8 +1,6 @@
 package board
 
-import (
-	"github.com/gompi-hpc/gompi/mpilib/internal/coll/blocks"
-)
+import "github.com/gompi-hpc/gompi/mpilib/internal/coll/blocks"
 
 // Moving data on a board: writers post, and readers copy straight from the
 // posts. Long buffers go in pieces, so that the two copies overlap.

@@ -1,8 +1,6 @@
 package board
 
-import (
-	"github.com/gompi-hpc/gompi/mpilib/internal/coll/blocks"
-)
+import "github.com/gompi-hpc/gompi/mpilib/internal/coll/blocks"
 
 // Sliced reduction on a board: each rank combines one slice of everybody's
 // posts, in rank order, and posts that slice of the result.
