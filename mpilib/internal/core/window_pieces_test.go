@@ -26,19 +26,15 @@ const (
 // longWindows returns each rank's side of a window of two.
 func longWindows(t *testing.T, shared bool) (windows [2]*Window) {
 	t.Helper()
-	job := NewInProcessJob([]int{0, 0})
+	_, worlds := openWorlds(t, len(windows))
 	var ranks sync.WaitGroup
-	for rank := range windows {
-		s, err := Open(t.Context(), Config{Policy: returnErrors{}, InProcess: job, Rank: rank})
-		if err != nil {
-			t.Fatal(err)
-		}
-		t.Cleanup(func() { _ = s.Stop() }) // the test may have stopped it
+	for rank, world := range worlds {
 		ranks.Go(func() {
+			var err error
 			if shared {
-				windows[rank], err = s.World().NewSharedWindow(t.Context(), "create", longPart, WindowType{}, nil)
+				windows[rank], err = world.NewSharedWindow(t.Context(), "create", longPart, WindowType{}, nil)
 			} else {
-				windows[rank], err = s.World().NewWindow(t.Context(), "create", make([]byte, longPart), WindowType{}, nil)
+				windows[rank], err = world.NewWindow(t.Context(), "create", make([]byte, longPart), WindowType{}, nil)
 			}
 			check(t, err)
 		})

@@ -18,17 +18,12 @@ import (
 // sharedCounters returns each rank's side of a shared window with one int64 in each of three parts.
 func sharedCounters(t *testing.T) (*InProcessJob, [3]*Window) {
 	t.Helper()
-	job := NewInProcessJob([]int{0, 0, 0})
 	var windows [3]*Window
+	job, worlds := openWorlds(t, len(windows))
 	var ranks sync.WaitGroup
-	for rank := range windows {
-		s, err := Open(t.Context(), Config{Policy: returnErrors{}, InProcess: job, Rank: rank})
-		if err != nil {
-			t.Fatal(err)
-		}
-		t.Cleanup(func() { _ = s.Stop() }) // the test may have stopped it
+	for rank, world := range worlds {
 		ranks.Go(func() {
-			w, err := s.World().NewSharedWindow(t.Context(), "create", 8, WindowType{}, nil)
+			w, err := world.NewSharedWindow(t.Context(), "create", 8, WindowType{}, nil)
 			check(t, err)
 			windows[rank] = w
 		})
